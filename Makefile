@@ -1,10 +1,51 @@
+# `make help` lists the targets, and docs/building.md the variables.
+
 BUILD ?= build
+DEPS ?= $(BUILD)/deps
+PREFIX ?= /usr/local
+LIBDIR ?= $(PREFIX)/lib
 CFLAGS ?= -O2 -g
-CUDA_INCLUDE ?= /usr/local/cuda/include
-COMMON_CFLAGS = -std=c11 -D_GNU_SOURCE -Wall -Wextra -Werror -pthread -MMD -MP \
-	-isystem $(CUDA_INCLUDE) $(CFLAGS)
+# Off for users, so that a newer compiler's new warning does not stop their build.
+WERROR ?= 0
+
+COMMON_CFLAGS = -std=c11 -D_GNU_SOURCE -Wall -Wextra $(if $(filter 1,$(WERROR)),-Werror) \
+	-pthread -MMD -MP $(addprefix -isystem ,$(CUDA_INCLUDE) $(CUPTI_INCLUDE)) $(CFLAGS)
 
 .DEFAULT_GOAL := all
--include shim/shim.mk tests/sim/sim.mk tests/unit/unit.mk tests/e2e/e2e.mk
+.DELETE_ON_ERROR:
+MAKEFLAGS += --no-print-directory
 
-all: lib sim
+include scripts/setup.mk
+-include shim/shim.mk tests/sim/sim.mk tests/unit/unit.mk tests/e2e/e2e.mk
+-include tests/gpu/gpu.mk tests/bench/bench.mk scripts/lint.mk
+
+.PHONY: all test test-programs e2e-test install uninstall clean distclean help
+
+all: lib sim ## build the library and the simulated GPU
+
+test-programs: all unit-programs e2e-programs gpu-programs bench-programs
+
+test: test-programs $(TEST_TOOLS) ## run every test that needs no GPU
+	@$(MAKE) unit-test
+	@$(MAKE) sim-selftest
+	@$(MAKE) e2e-test
+
+e2e-test: test-programs $(TEST_TOOLS) ## run the end-to-end tests (PYTEST_ARGS='-k name')
+	STEPPROF_BUILD="$(abspath $(BUILD))" $(VENV)/bin/pytest tests/e2e $(PYTEST_ARGS)
+
+install: lib ## install the library under PREFIX (/usr/local), staged in DESTDIR if set
+	@scripts/install-library install "$(LIB)" "$(LIBDIR)" "$(DESTDIR)"
+
+uninstall: ## remove what `make install` installed
+	@scripts/install-library remove "$(LIB)" "$(LIBDIR)" "$(DESTDIR)"
+
+# The file that set-up leaves proves that BUILD is ours to empty.
+clean: ## remove what was built, but keep the downloads
+	@[ ! -f "$(SETUP)" ] || find "$(BUILD)/" -mindepth 1 -maxdepth 1 \
+		! -name deps ! -name "$(notdir $(SETUP))" -exec rm -rf {} +
+
+distclean: ## remove the build folder, downloads too
+	@[ ! -f "$(SETUP)" ] || rm -rf "$(BUILD)"
+
+help: ## list these targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
