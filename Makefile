@@ -9,7 +9,7 @@ CFLAGS ?= -O2 -g
 WERROR ?= 0
 
 COMMON_CFLAGS = -std=c11 -D_GNU_SOURCE -Wall -Wextra $(if $(filter 1,$(WERROR)),-Werror) \
-	-pthread -MMD -MP $(addprefix -isystem ,$(CUDA_INCLUDE) $(CUPTI_INCLUDE)) $(CFLAGS)
+	-pthread -MMD -MP -isystem $(CUDA_INCLUDE) $(CFLAGS)
 
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
@@ -23,11 +23,10 @@ include scripts/setup.mk
 
 all: lib sim ## build the library and the simulated GPU
 
-test-programs: all unit-programs e2e-programs gpu-programs bench-programs
+test-programs: all sim-selftest unit-programs e2e-programs gpu-programs bench-programs
 
 test: test-programs $(TEST_TOOLS) ## run every test that needs no GPU
 	@$(MAKE) unit-test
-	@$(MAKE) sim-selftest
 	@$(MAKE) e2e-test
 
 e2e-test: test-programs $(TEST_TOOLS) ## run the end-to-end tests (PYTEST_ARGS='-k name')
