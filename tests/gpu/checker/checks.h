@@ -1,0 +1,39 @@
+/* The rows of the table: what to run, and with which settings. */
+#ifndef CHECKS_H
+#define CHECKS_H
+
+#include <stdbool.h>
+
+enum {
+    MAX_WINDOWS = 3,
+};
+
+enum workload {
+    WORKLOAD_TRAIN,
+    WORKLOAD_GRAPH,
+    WORKLOAD_BLAS,
+    WORKLOAD_TIMER,
+    WORKLOAD_TORCH,
+};
+
+struct steps {
+    int first, last;
+};
+
+struct check {
+    const char *name;
+    enum workload workload;
+    bool cudart;    /* through a static cudart, not the driver API */
+    int cuda_major; /* of cudart and CUPTI; 0 for the newest that the driver can run */
+    struct steps windows[MAX_WINDOWS];
+    const char *marker; /* NULL leaves the default */
+    const char *detach; /* if set, the program pauses until each window is written */
+};
+
+/* Ends with a row that has no name. */
+extern const struct check checks[];
+
+int check_window_count(const struct check *check);
+bool check_detach_is(const struct check *check, const char *mode);
+
+#endif

@@ -1,0 +1,17 @@
+/* The task's network, trained on the GPU. */
+#ifndef MODEL_H
+#define MODEL_H
+
+#include <stdbool.h>
+
+struct model_options {
+    bool graph; /* replay the kernels as a CUDA graph */
+    bool blas;  /* multiply with cuBLAS in the forward pass */
+};
+
+void model_create(struct model_options options);
+
+/* Trains on the step's batch, and returns the loss before the update. */
+double model_step(int step);
+
+#endif
