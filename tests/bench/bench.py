@@ -1,0 +1,178 @@
+"""Prints what the library adds to each launch. docs/performance.md gives the method."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+LIBRARY = "libstepprof.so"
+ROUTES = {"lookup": "Through cuGetProcAddress", "symbol": "Through linked symbols"}
+FAR_AHEAD = "1000000:1000002"
+ALREADY_OVER = "10:12"
+WARM_STEPS = 300
+
+
+@dataclass(frozen=True)
+class Case:
+    label: str
+    preload: str | None
+    steps: str | None = None
+    marker: str | None = None
+
+
+BARE = Case("nothing preloaded", None)
+CASES = [
+    Case("empty wrapper", "bench/libempty.so"),
+    Case("unarmed", LIBRARY),
+    Case("before a window, sync", LIBRARY, FAR_AHEAD, "sync"),
+    Case("before a window, kernel:", LIBRARY, FAR_AHEAD, "kernel:embedding*"),
+    Case("before a window, auto", LIBRARY, FAR_AHEAD, "auto"),
+    Case("after the last, sync", LIBRARY, ALREADY_OVER, "sync"),
+    Case("after the last, auto", LIBRARY, ALREADY_OVER, "auto"),
+]
+
+
+@dataclass(frozen=True)
+class Cost:
+    """Per launch, in nanoseconds or instructions."""
+
+    launching_thread: float
+    other_threads: float
+
+    def __sub__(self, other: Cost) -> Cost:
+        return Cost(
+            self.launching_thread - other.launching_thread, self.other_threads - other.other_threads
+        )
+
+
+def environment(build: Path, case: Case, scratch: Path) -> dict[str, str]:
+    variables = {"PATH": os.environ["PATH"], "LD_LIBRARY_PATH": str(build / "bench")}
+    if case.preload:
+        variables["LD_PRELOAD"] = str(build / case.preload)
+    if case.steps and case.marker:
+        variables["PROFILE_STEP_RANGE"] = case.steps
+        variables["PROFILE_STEP_MARKER"] = case.marker
+        variables["PROFILE_STEP_OUTPUT"] = str(scratch)
+        # No CUPTI works on the null driver, so a window holds the host's calls only.
+        variables["PROFILE_STEP_CUPTI"] = str(scratch / "absent")
+    return variables
+
+
+def require_work_done(case: Case, scratch: Path, steps: int, stderr: str) -> None:
+    """A library that had given up would look fast."""
+    lines = [
+        json.loads(line)
+        for ledger in scratch.glob("*/*.jsonl")
+        for line in ledger.read_text().splitlines()
+    ]
+    last_step = max((line["step"] for line in lines if line["type"] == "step"), default=0)
+    if case.steps == FAR_AHEAD and abs(last_step - steps) > 1:
+        sys.exit(f"{case.label}: the library counted {last_step} steps of {steps}\n{stderr}")
+    if case.steps == ALREADY_OVER and not any(line["type"] == "window" for line in lines):
+        sys.exit(f"{case.label}: the library wrote no window\n{stderr}")
+
+
+def run_loop(
+    build: Path, case: Case, route: str, steps: int, scratch: Path, tool: list[str]
+) -> dict[str, Any]:
+    command = [*tool, str(build / "bench/launch-loop"), route, str(WARM_STEPS), str(steps)]
+    result = subprocess.run(
+        command, env=environment(build, case, scratch), capture_output=True, text=True
+    )
+    if result.returncode != 0 or "cannot be preloaded" in result.stderr:
+        sys.exit(f"{case.label}: {' '.join(command)} failed\n{result.stderr}")
+    require_work_done(case, scratch, WARM_STEPS + steps, result.stderr)
+    report: dict[str, Any] = json.loads(result.stdout)
+    return report
+
+
+def time_once(build: Path, case: Case, route: str, steps: int) -> Cost:
+    with tempfile.TemporaryDirectory() as scratch:
+        report = run_loop(build, case, route, steps, Path(scratch), [])
+    launches = report["launches_per_step"]
+    return Cost(
+        statistics.median(report["step_ns"]) / launches,
+        report["other_threads_ns"] / (steps * launches),
+    )
+
+
+def nanoseconds(build: Path, case: Case, route: str, steps: int, repeats: int) -> Cost:
+    runs = [time_once(build, case, route, steps) for _ in range(repeats)]
+    return Cost(
+        statistics.median(run.launching_thread for run in runs),
+        statistics.median(run.other_threads for run in runs),
+    )
+
+
+def callgrind_total(dump: Path) -> int:
+    totals = (line for line in dump.read_text().splitlines() if line.startswith("totals:"))
+    return sum(int(line.split()[1]) for line in totals)
+
+
+def instructions(build: Path, case: Case, route: str, steps: int) -> Cost:
+    """Subtracts a run with no timed steps, which cancels start-up, warm-up and exit."""
+
+    def count(timed_steps: int) -> Cost:
+        with tempfile.TemporaryDirectory() as folder:
+            scratch = Path(folder)
+            tool = ["valgrind", "--tool=callgrind", "--separate-threads=yes", "--fair-sched=try"]
+            tool.append(f"--callgrind-out-file={scratch}/counts")
+            report = run_loop(build, case, route, timed_steps, scratch, tool)
+            main_thread, *others = map(callgrind_total, sorted(scratch.glob("counts-*")))
+        launches = steps * report["launches_per_step"]
+        return Cost(main_thread / launches, sum(others) / launches)
+
+    return count(steps) - count(0)
+
+
+def cells(cost: Cost | None) -> str:
+    if cost is None:
+        return f"{'-':>11}{'-':>9}"
+    # Adding 0.0 turns a rounded -0.0 into 0.0.
+    launching, others = (round(x, 1) + 0.0 for x in (cost.launching_thread, cost.other_threads))
+    return f"{launching:11.1f}{others:9.1f}"
+
+
+def print_route(build: Path, route: str, steps: int, repeats: int, callgrind: bool) -> None:
+    def measure(case: Case) -> tuple[Cost, Cost | None]:
+        return (
+            nanoseconds(build, case, route, steps, repeats),
+            instructions(build, case, route, steps) if callgrind else None,
+        )
+
+    print(f"\n{ROUTES[route]:<28}{'nanoseconds':>20}{'instructions':>20}")
+    print(" " * 28 + f"{'launching':>11}{'others':>9}" * 2)
+    bare_time, bare_count = measure(BARE)
+    print(f"{BARE.label + ' (total)':<28}{cells(bare_time)}{cells(bare_count)}", flush=True)
+    for case in CASES:
+        time, count = measure(case)
+        added_count = count - bare_count if count and bare_count else None
+        print(f"{case.label:<28}{cells(time - bare_time)}{cells(added_count)}", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("build", type=Path, help="the build folder")
+    parser.add_argument("--quick", action="store_true", help="one route, one short run per case")
+    arguments = parser.parse_args()
+
+    callgrind = shutil.which("valgrind") is not None
+    print("Added per launch, on the launching thread and on all others. Null driver, no GPU.")
+    if not callgrind:
+        print("Instructions are not counted, because valgrind is not installed.")
+    routes, steps, repeats = (["lookup"], 200, 1) if arguments.quick else (list(ROUTES), 500, 3)
+    for route in routes:
+        print_route(arguments.build.resolve(), route, steps, repeats, callgrind)
+
+
+if __name__ == "__main__":
+    main()
