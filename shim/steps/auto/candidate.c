@@ -1,0 +1,122 @@
+#include "steps/auto/candidate.h"
+
+enum {
+    /* Turns to wait: each is more than the thing that the loop could be mistaken for. */
+    MICRO_BATCH_PATIENCE = 66,
+    SOLVER_PATIENCE = 64,
+    LAYER_PATIENCE = 256,
+    PROLOGUE_PATIENCE = 2000,
+
+    MIN_LAYER_LAUNCHES = 5,
+    SMALL_VARIETY = 4,
+    FEW_SETUP_KERNELS = 12,
+    MERIT_ROUNDS = 8, /* beyond this, length says little: prologues are long too */
+};
+
+static bool starts_after_capture(const struct sp_candidate *candidate,
+                                 const struct sp_history *history)
+{
+    return history->captured &&
+           candidate->origin <= history->captured_at + candidate->loop.period + SMALL_VARIETY;
+}
+
+bool sp_candidate_find(struct sp_candidate *candidate, struct sp_view *view,
+                       const struct sp_history *history, uint8_t lane, uint64_t from, uint64_t to,
+                       bool ended)
+{
+    sp_view_fill(view, history, lane, from, to);
+    sp_view_index(view);
+    if (!sp_search(view, ended, &candidate->loop))
+        return false;
+    const struct sp_body *body = &candidate->body;
+    candidate->body = sp_opening_find(view, &candidate->loop);
+    candidate->origin = sp_view_position(view, body->origin_known ? body->origin : 0);
+    candidate->lane = lane;
+    candidate->uploads = sp_history_at(history, view->base + sp_body_at(body, 0)->offset)->uploads;
+    candidate->replay = candidate->loop.graph && starts_after_capture(candidate, history);
+    candidate->leftover = history->saw_backward && !candidate->loop.trains;
+    return true;
+}
+
+/* A model's layers follow its embedding or stem; a loop over the whole model has no such thing. */
+static bool may_be_layers(const struct sp_candidate *candidate)
+{
+    const struct sp_loop *loop = &candidate->loop;
+    if (loop->trains || loop->deep || loop->fed || loop->graph)
+        return false;
+    if ((loop->traits & SP_TRAIT_FORWARD) && loop->variety <= SMALL_VARIETY && !loop->nested &&
+        !loop->paced)
+        return true;
+    return (loop->traits & SP_TRAIT_LAYER) && loop->period >= MIN_LAYER_LAUNCHES &&
+           !candidate->body.pristine;
+}
+
+static bool may_be_prologue(const struct sp_candidate *candidate)
+{
+    const struct sp_loop *loop = &candidate->loop;
+    return loop->setup || (candidate->leftover && !loop->graph && !loop->deep && !loop->fed);
+}
+
+bool sp_candidate_is_suspect(const struct sp_candidate *candidate)
+{
+    const struct sp_loop *loop = &candidate->loop;
+    if (may_be_prologue(candidate) || (may_be_layers(candidate) && !loop->paced))
+        return true;
+    bool local = loop->stem > FEW_SETUP_KERNELS && loop->rounds * loop->period < loop->outside;
+    return local && !loop->paced && !loop->threaded && !loop->deep && !candidate->replay;
+}
+
+uint64_t sp_candidate_patience(const struct sp_candidate *candidate, bool updates)
+{
+    const struct sp_loop *loop = &candidate->loop;
+    bool pristine = candidate->body.pristine;
+    if (may_be_prologue(candidate))
+        return PROLOGUE_PATIENCE;
+    if (loop->trains && (loop->threaded || loop->paced || pristine))
+        return updates ? SP_PROMPT_TURNS : MICRO_BATCH_PATIENCE;
+    if (loop->deep || candidate->replay || (loop->graph && pristine))
+        return SP_PROMPT_TURNS;
+    if (may_be_layers(candidate) || !loop->paced)
+        return LAYER_PATIENCE;
+    bool takes_input = loop->fed && loop->variety >= (pristine ? 2 : SMALL_VARIETY);
+    bool model = pristine && (loop->traits & SP_TRAIT_LAYER);
+    return takes_input || model || loop->nested ? SP_PROMPT_TURNS : SOLVER_PATIENCE;
+}
+
+bool sp_candidate_ages_well(const struct sp_candidate *candidate)
+{
+    return !candidate->loop.trains && !may_be_layers(candidate) &&
+           !sp_candidate_is_suspect(candidate);
+}
+
+uint64_t sp_candidate_merit(const struct sp_candidate *candidate)
+{
+    const struct sp_loop *loop = &candidate->loop;
+    uint64_t merit = loop->rounds < MERIT_ROUNDS ? loop->rounds : MERIT_ROUNDS;
+    merit *= loop->setup ? 0 : loop->variety;
+    merit *= loop->paced || loop->graph ? 4 : 1;
+    return merit * (loop->trains ? 8 : 1);
+}
+
+bool sp_candidate_is_same(const struct sp_candidate *a, const struct sp_candidate *b)
+{
+    bool alike =
+        2 * a->loop.variety < 3 * b->loop.variety && 2 * b->loop.variety < 3 * a->loop.variety;
+    return alike && a->lane == b->lane && a->loop.trains == b->loop.trains &&
+           sp_kernel_set_draws_on(&a->loop.kernels, &b->loop.kernels) &&
+           sp_kernel_set_draws_on(&b->loop.kernels, &a->loop.kernels);
+}
+
+bool sp_candidate_evaluates(const struct sp_candidate *candidate,
+                            const struct sp_candidate *training, uint32_t forward)
+{
+    const struct sp_loop *loop = &candidate->loop;
+    if (loop->trains || loop->setup || 3 * loop->period < forward)
+        return false;
+    if (loop->deep || (loop->fed && (loop->variety >= SMALL_VARIETY || loop->graph)))
+        return true;
+    /* Per-tensor updates and logging also reuse training's kernels, but multiply no matrices. */
+    bool model = loop->fed || (loop->traits & (SP_TRAIT_SHAPED | SP_TRAIT_FORWARD));
+    return model && loop->variety > 1 && 2 * loop->period >= forward &&
+           sp_kernel_set_draws_on(&loop->kernels, &training->loop.kernels);
+}

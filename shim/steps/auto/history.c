@@ -1,0 +1,85 @@
+#include "steps/auto/history.h"
+
+_Static_assert((int)SP_LAUNCH_GRAPH == (int)SP_SIGNAL_GRAPH && SP_SIGNAL_KERNEL == 0,
+               "a launch's kind doubles as its graph flag");
+
+static void log_upload(struct sp_history *history, const struct sp_signal *signal,
+                       uint64_t ends_run_at)
+{
+    history->uploads[history->upload_count++ % SP_HISTORY_UPLOADS] =
+        (struct sp_upload){signal->at, ends_run_at, signal->thread % SP_HISTORY_THREADS};
+}
+
+/*
+ * PyTorch's backward() fills the loss's gradient with ones and hands over to the autograd thread.
+ * That identifies the thread even where no kernel's name does, as in compiled code.
+ */
+static bool follows_loss_gradient(const struct sp_history *history)
+{
+    if (history->end < 2)
+        return false;
+    const struct sp_launch *fill = sp_history_at(history, history->end - 1);
+    const struct sp_launch *loss = sp_history_at(history, history->end - 2);
+    return (fill->traits & SP_TRAIT_SETUP) && !(loss->traits & SP_TRAIT_SETUP) &&
+           fill->lane == loss->lane;
+}
+
+void sp_history_add_unusual_launch(struct sp_history *history, const struct sp_signal *signal)
+{
+    struct sp_lane *lane = &history->lanes[signal->thread % SP_HISTORY_THREADS];
+    bool handed_over = !lane->launched && !lane->uploads && follows_loss_gradient(history);
+    if (handed_over || (signal->traits & SP_TRAIT_BACKWARD)) {
+        lane->flags |= SP_LAUNCH_BACKWARD_THREAD;
+        history->saw_backward = true;
+    }
+    if (lane->uploads)
+        log_upload(history, signal, history->end + 1);
+    history->launch_offset = signal->at.launch - history->end;
+    sp_history_store(history, signal, lane->uploads ? &lane->first_upload : &signal->at);
+    lane->flags &= SP_LAUNCH_BACKWARD_THREAD;
+    lane->uploads = 0;
+    lane->plain = lane->launched = true;
+}
+
+void sp_history_add_other(struct sp_history *history, const struct sp_signal *signal)
+{
+    struct sp_lane *lane = &history->lanes[signal->thread % SP_HISTORY_THREADS];
+    if (signal->kind == SP_SIGNAL_UPLOAD) {
+        if (!lane->uploads)
+            lane->first_upload = signal->at;
+        lane->uploads += lane->uploads < UINT8_MAX;
+        lane->flags |= SP_LAUNCH_AFTER_UPLOAD;
+        lane->plain = false;
+        log_upload(history, signal, 0);
+    } else if (sp_signal_is_sync(signal)) {
+        lane->flags |= SP_LAUNCH_AFTER_SYNC;
+        lane->plain = false;
+    } else if (signal->kind == SP_SIGNAL_CAPTURED) {
+        history->captured = true;
+        history->captured_at = history->end;
+    }
+}
+
+struct sp_moment sp_history_start(const struct sp_history *history, uint64_t position)
+{
+    const struct sp_short_moment *start = &history->starts[position % SP_HISTORY_LAUNCHES];
+    uint64_t near = position + history->launch_offset;
+    int32_t error = (int32_t)(start->launch - (uint32_t)near);
+    return (struct sp_moment){near + (uint64_t)(int64_t)error, start->ns, start->sync_ns};
+}
+
+struct sp_moment sp_history_start_after_setup(const struct sp_history *history, uint64_t position,
+                                              unsigned uploads)
+{
+    const struct sp_launch *launch = sp_history_at(history, position);
+    uint64_t count = history->upload_count;
+    uint64_t oldest = count > SP_HISTORY_UPLOADS ? count - SP_HISTORY_UPLOADS : 0;
+    bool in_run = false;
+    for (uint64_t i = count; launch->uploads > uploads && i > oldest; i--) {
+        const struct sp_upload *upload = &history->uploads[(i - 1) % SP_HISTORY_UPLOADS];
+        in_run |= upload->ends_run_at == position + 1;
+        if (in_run && upload->lane == launch->lane && uploads-- == 0)
+            return upload->at;
+    }
+    return sp_history_start(history, position);
+}

@@ -1,0 +1,202 @@
+#include "steps/auto/opening.h"
+
+enum {
+    CONVINCING_MATCH = 16, /* launches; code that only shares a few kernels diverges sooner */
+    MIN_NEARBY = 3,
+};
+
+static const struct sp_view_launch *ahead(const struct sp_body *body, uint32_t distance)
+{
+    return sp_body_at(body, distance % body->period);
+}
+
+static const struct sp_view_launch *behind(const struct sp_body *body, uint32_t distance)
+{
+    return sp_body_at(body, body->period - distance % body->period);
+}
+
+static void move_back(struct sp_body *body, uint32_t distance)
+{
+    body->opening = (body->opening + body->period - distance % body->period) % body->period;
+}
+
+static bool opens_with_setup(const struct sp_body *body)
+{
+    return ahead(body, 0)->traits & ahead(body, 1)->traits & ahead(body, 2)->traits &
+           SP_TRAIT_SETUP;
+}
+
+static uint32_t match_length(const struct sp_view *view, const struct sp_body *body, uint32_t limit)
+{
+    uint32_t length = 0;
+    while (length < limit && body->origin + length < view->length &&
+           view->launches[body->origin + length].id == ahead(body, length)->id)
+        length++;
+    return length;
+}
+
+/*
+ * The program entered the loop at its top, so the cycle opens with the gram that appeared first.
+ * A gram that each layer repeats opens it after a pause, or else after its longest absence.
+ */
+static void open_at_earliest_gram(const struct sp_view *view, const struct sp_loop *loop,
+                                  struct sp_body *body)
+{
+    uint32_t last = 0;
+    body->origin = UINT32_MAX;
+    for (body->opening = 0; body->opening < body->period; body->opening++) {
+        uint32_t first = sp_view_first_start(view, loop->start + body->opening);
+        if (first <= body->origin && (loop->setup || !opens_with_setup(body))) {
+            body->origin = first;
+            last = body->opening;
+        }
+    }
+    body->opening = last;
+    if (body->origin == UINT32_MAX)
+        body->origin = loop->start;
+
+    uint32_t best_score = 0;
+    uint32_t previous = last;
+    for (uint32_t i = 0; i <= last; i++) {
+        if (sp_view_first_start(view, loop->start + i) != body->origin)
+            continue;
+        uint32_t score = previous < i ? i - previous : i + body->period - previous;
+        score += body->cycle[i].flags & SP_LAUNCH_AFTER_UPLOAD ? 2 * body->period : 0;
+        score += body->cycle[i].flags & SP_LAUNCH_AFTER_SYNC ? body->period / 2 : 0;
+        if (score > best_score) {
+            best_score = score;
+            body->opening = i;
+        }
+        previous = i;
+    }
+}
+
+/* Fills and casts were passed over, because prologues have them too; some may be the body's. */
+static void include_leading_setup(const struct sp_view *view, struct sp_body *body)
+{
+    for (uint32_t moved = 1; moved < body->period && body->origin > 0; moved++) {
+        const struct sp_view_launch *before = &view->launches[body->origin - 1];
+        if (before->id != behind(body, 1)->id || (before[1].flags & SP_LAUNCH_AFTER_PAUSE) ||
+            (ahead(body, 0)->flags & SP_LAUNCH_AFTER_PAUSE))
+            return;
+        move_back(body, 1);
+        body->origin--;
+    }
+}
+
+static bool move_back_to_flag(struct sp_body *body, uint8_t flag, uint32_t limit)
+{
+    for (uint32_t distance = 0; distance <= limit && distance < body->period; distance++) {
+        if (behind(body, distance)->flags & flag) {
+            move_back(body, distance);
+            body->origin_known &= distance == 0;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A set-up launch that is also the body's last looks like its first, but lacks the pause. */
+static bool skip_false_start(const struct sp_view *view, struct sp_body *body, uint32_t limit)
+{
+    if (ahead(body, 0)->flags & SP_LAUNCH_AFTER_PAUSE)
+        return false;
+    for (uint32_t distance = 1; distance <= limit && distance < body->period; distance++) {
+        uint8_t pause = ahead(body, distance)->flags & SP_LAUNCH_AFTER_PAUSE;
+        if (!pause || body->origin + distance >= view->length)
+            continue;
+        bool paused_first_time = view->launches[body->origin + distance].flags & pause;
+        if (paused_first_time && !(pause & SP_LAUNCH_AFTER_UPLOAD))
+            return false;
+        move_back(body, body->period - distance);
+        body->origin += distance;
+        return true;
+    }
+    return false;
+}
+
+/* In training, an iteration opens with the first upload since the update, or else right after. */
+static bool move_back_to_update(struct sp_body *body)
+{
+    uint32_t upload = UINT32_MAX;
+    for (uint32_t distance = 0; distance < body->period; distance++) {
+        const struct sp_view_launch *launch = behind(body, distance);
+        if (launch->flags & SP_LAUNCH_AFTER_UPLOAD)
+            upload = distance;
+        bool after_update = behind(body, distance + 1)->traits & SP_TRAIT_OPTIMIZER;
+        if (after_update && upload == UINT32_MAX)
+            upload = distance;
+        if (after_update || sp_view_launch_shows_backward(launch))
+            break;
+    }
+    if (upload == UINT32_MAX)
+        return false;
+    move_back(body, upload);
+    body->origin_known &= upload == 0;
+    return true;
+}
+
+static bool only_setup_before(const struct sp_view *view, uint32_t index)
+{
+    while (index > 0 && (view->launches[index - 1].traits & SP_TRAIT_SETUP))
+        index--;
+    return index == 0;
+}
+
+static bool repeats_forward(const struct sp_body *body, uint32_t at, uint32_t forward)
+{
+    if (at + forward > body->period ||
+        ((ahead(body, at)->flags ^ ahead(body, 0)->flags) & SP_LAUNCH_AFTER_UPLOAD))
+        return false;
+    for (uint32_t i = 0; i < forward; i++) {
+        const struct sp_view_launch *launch = sp_body_at(body, at + i);
+        if (launch->id != sp_body_at(body, i)->id && !(launch->traits & SP_TRAIT_SHAPED))
+            return false;
+    }
+    return true;
+}
+
+/* The length of a micro-batch, if the cycle is a few equal ones and then an update. */
+static uint32_t pass_length(const struct sp_body *body)
+{
+    uint32_t forward = 1;
+    while (forward < body->period && !(sp_body_at(body, forward)->flags & SP_LAUNCH_AFTER_BACKWARD))
+        forward++;
+    /* Between micro-batches there is at most some bookkeeping of the loss. */
+    uint32_t length = forward;
+    while (length < forward + CONVINCING_MATCH && !repeats_forward(body, length, forward))
+        length++;
+    if (length == forward + CONVINCING_MATCH)
+        return body->period;
+    for (uint32_t i = forward; i < body->period; i++) {
+        if ((sp_body_at(body, i)->flags & SP_LAUNCH_AFTER_BACKWARD) && (i - forward) % length)
+            return body->period;
+    }
+    return length;
+}
+
+struct sp_body sp_opening_find(const struct sp_view *view, const struct sp_loop *loop)
+{
+    struct sp_body body = {.cycle = &view->launches[loop->start], .period = loop->period};
+    open_at_earliest_gram(view, loop, &body);
+    include_leading_setup(view, &body);
+
+    uint32_t needed = body.period < CONVINCING_MATCH ? body.period : CONVINCING_MATCH;
+    uint32_t nearby = body.period / 8 > MIN_NEARBY ? body.period / 8 : MIN_NEARBY;
+    bool pristine = only_setup_before(view, body.origin);
+    bool convincing = match_length(view, &body, needed) == needed;
+    body.origin_known = pristine || convincing;
+
+    if (!skip_false_start(view, &body, body.period / 8 + 1)) {
+        /* Other code that ran earlier may share the middle of the body, so ask its structure. */
+        bool placed = !pristine && loop->trains && move_back_to_update(&body);
+        if (!placed && !convincing)
+            placed =
+                move_back_to_flag(&body, SP_LAUNCH_AFTER_UPLOAD, pristine ? nearby : body.period);
+        if (!placed && !convincing && !pristine)
+            move_back_to_flag(&body, SP_LAUNCH_AFTER_SYNC, body.period);
+    }
+    body.pristine = pristine;
+    body.length = pass_length(&body);
+    return body;
+}

@@ -1,0 +1,296 @@
+#include "steps/auto/tracker.h"
+
+enum {
+    REPEATS_FOR_NEW_PASS = 3, /* fewer may be logging code that shares a few kernels */
+    MIN_PASS_LENGTH = 8,      /* at most; an eighth of the pattern if that is less */
+    /* An update made tensor by tensor takes a launch per parameter; bookkeeping takes a few. */
+    MIN_TAIL = 4,
+    MIN_LONG_TAIL = 24,
+    CERTAIN_TAIL = 64,
+    MAX_TAIL_SCAN = 1024,
+};
+
+static uint64_t min(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static uint64_t max(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
+static void clear_pass(struct sp_tracker *tracker, uint64_t start)
+{
+    tracker->pass = (struct sp_open_pass){.start = start,
+                                          .first_backward = SP_NEVER,
+                                          .last_backward = SP_NEVER,
+                                          .first_optimizer = SP_NEVER,
+                                          .departure = SP_NEVER};
+    tracker->serial = tracker->serial == UINT16_MAX ? 1 : tracker->serial + 1;
+}
+
+void sp_tracker_restart(struct sp_tracker *tracker, uint8_t lane, uint64_t position)
+{
+    tracker->pattern = &tracker->patterns[SP_ROLE_MAIN];
+    tracker->lane = lane;
+    tracker->running = false;
+    tracker->ids[0] = tracker->ids[1] = 0;
+    tracker->positions[0] = tracker->positions[1] = position;
+    tracker->last = (struct sp_last_pass){0};
+    clear_pass(tracker, position);
+}
+
+static uint8_t tail_flags(const struct sp_tracker *tracker, uint64_t end)
+{
+    const struct sp_open_pass *pass = &tracker->pass;
+    if (pass->last_backward >= end)
+        return SP_PASS_TAIL;
+    uint64_t from = max(pass->last_backward + 1, sp_history_oldest(tracker->history));
+    uint64_t tail = 0;
+    for (uint64_t at = from; at < min(end, from + MAX_TAIL_SCAN) && tail < CERTAIN_TAIL; at++) {
+        const struct sp_launch *launch = sp_history_at(tracker->history, at);
+        tail += launch->lane == tracker->lane && !(launch->traits & SP_TRAIT_SETUP);
+    }
+    uint64_t backward = pass->last_backward - pass->first_backward;
+    if (tail >= CERTAIN_TAIL || tail >= max(MIN_LONG_TAIL, backward / 4))
+        return SP_PASS_TAIL | SP_PASS_LONG_TAIL;
+    return tail >= max(MIN_TAIL, backward / 8) ? SP_PASS_TAIL : 0;
+}
+
+static void close_pass(struct sp_tracker *tracker, uint64_t end, uint64_t length)
+{
+    const struct sp_open_pass *pass = &tracker->pass;
+    uint8_t flags = pass->flags;
+    if (pass->first_optimizer < end)
+        flags |= SP_PASS_OPTIMIZER;
+    if (pass->first_backward < end)
+        flags |= SP_PASS_BACKWARD | (flags & SP_PASS_OPTIMIZER ? 0 : tail_flags(tracker, end));
+    if (!flags && length < tracker->pattern->forward / 4 + !length)
+        flags = SP_PASS_FRAGMENT;
+    tracker->last = (struct sp_last_pass){pass->start, length, pass->foreign,
+                                          sp_tracker_strayed(tracker), flags};
+    sp_tally_close(tracker->tally, flags);
+}
+
+/* `taken` of the new pass's launches have been counted as the old one's. */
+static void open_pass(struct sp_tracker *tracker, struct sp_pattern *pattern, uint64_t start,
+                      uint64_t taken)
+{
+    struct sp_moment at;
+    if (tracker->running)
+        close_pass(tracker, start, tracker->pass.length - min(taken, tracker->pass.length));
+    if (tracker->tally->closed) {
+        at = sp_history_start(tracker->history, start);
+        /* Uploads may have begun before another thread opened the last pass. */
+        if (at.ns < tracker->tally->open.start.ns || at.launch < tracker->tally->open.start.launch)
+            at = tracker->tally->open.start;
+    } else {
+        at = sp_history_start_after_setup(tracker->history, start, pattern->uploads);
+    }
+    uint64_t last_backward = tracker->pass.last_backward;
+    clear_pass(tracker, start);
+    tracker->pattern = pattern;
+    tracker->running = true;
+    tracker->pass.length = taken;
+    tracker->pass.flags = tracker->replays[pattern - tracker->patterns] ? SP_PASS_REPLAYED : 0;
+    sp_tally_open(tracker->tally, &at, tracker->pass.flags);
+    if (taken && last_backward != SP_NEVER && last_backward >= start) {
+        tracker->pass.first_backward = tracker->pass.last_backward = last_backward;
+        sp_tally_backward(tracker->tally);
+    }
+}
+
+void sp_tracker_enter(struct sp_tracker *tracker, enum sp_role role, uint64_t position)
+{
+    open_pass(tracker, &tracker->patterns[role], position, 0);
+    tracker->ids[0] = tracker->ids[1] = 0;
+    tracker->positions[0] = tracker->positions[1] = position;
+}
+
+void sp_tracker_finish(struct sp_tracker *tracker)
+{
+    if (tracker->running)
+        close_pass(tracker, tracker->history->end, tracker->pass.length);
+    tracker->running = false;
+}
+
+uint64_t sp_tracker_floor(const struct sp_tracker *tracker)
+{
+    uint64_t floor = min(tracker->pass.departure, tracker->positions[1]);
+    floor = max(floor, tracker->pass.start + tracker->running);
+    return max(floor, sp_history_oldest(tracker->history));
+}
+
+/* Where the head of `pattern` began, if the launch at `position` completes it; else SP_NEVER. */
+static uint64_t head_start(const struct sp_tracker *tracker, const struct sp_pattern *pattern,
+                           uint64_t position)
+{
+    if (!pattern->length || sp_history_at(tracker->history, position)->id != pattern->head[0])
+        return SP_NEVER;
+    uint64_t start = position;
+    for (uint32_t i = 1; i < pattern->head_length; i++) {
+        if (tracker->ids[i - 1] != pattern->head[i])
+            return SP_NEVER;
+        start = tracker->positions[i - 1];
+    }
+    if (start < sp_tracker_floor(tracker))
+        return SP_NEVER;
+    bool paused = sp_history_at(tracker->history, start)->flags & pattern->head_pause;
+    return paused || !pattern->head_pause ? start : SP_NEVER;
+}
+
+static bool expects_head(const struct sp_tracker *tracker)
+{
+    const struct sp_pattern *pattern = tracker->pattern;
+    const struct sp_open_pass *pass = &tracker->pass;
+    if (!tracker->running)
+        return true;
+    if (pattern->blind)
+        return pass->length + 1 >= pattern->length + pattern->head_length;
+    if (!pattern->last_echo)
+        return pass->length >= min(pattern->forward / 8, MIN_PASS_LENGTH);
+    return pass->progress > pattern->last_echo ||
+           (pass->first_backward != SP_NEVER && pattern->last_echo < pattern->forward);
+}
+
+bool sp_tracker_sees_head(const struct sp_tracker *tracker, uint64_t position)
+{
+    return sp_history_at(tracker->history, position)->lane == tracker->lane &&
+           head_start(tracker, tracker->pattern, position) != SP_NEVER && expects_head(tracker);
+}
+
+static void depart(struct sp_tracker *tracker)
+{
+    struct sp_open_pass *pass = &tracker->pass;
+    if (pass->departure == SP_NEVER) {
+        pass->departure = sp_tracker_floor(tracker);
+        pass->length_at_departure = pass->length;
+    }
+}
+
+/* The head was missed, perhaps because a new shape changed its kernels: go back from a landmark. */
+static void open_before_landmark(struct sp_tracker *tracker, uint64_t position, uint32_t offset)
+{
+    const struct sp_pattern *pattern = tracker->pattern;
+    uint64_t floor = tracker->running ? sp_tracker_floor(tracker) : tracker->pass.start;
+    floor = max(floor, sp_history_oldest(tracker->history));
+    uint64_t start = position;
+    uint64_t taken = 0;
+    uint32_t slack = pattern->uploads ? offset / 4 + SP_HEAD_LENGTH : 0;
+    bool at_upload = false;
+    uint32_t distance = 0;
+    for (uint64_t at = position; at > floor && distance < offset + slack; at--) {
+        const struct sp_launch *launch = sp_history_at(tracker->history, at - 1);
+        if (launch->lane != tracker->lane)
+            continue;
+        distance++;
+        bool upload = pattern->uploads && launch->uploads && distance + slack >= offset;
+        if (distance <= offset ? upload || !at_upload : upload && !at_upload) {
+            start = at - 1;
+            taken = distance;
+            at_upload = upload;
+        }
+    }
+    open_pass(tracker, tracker->pattern, start, taken);
+}
+
+static void take_landmark(struct sp_tracker *tracker, struct sp_pattern_gram *gram,
+                          uint64_t position)
+{
+    struct sp_open_pass *pass = &tracker->pass;
+    uint32_t landmarks = tracker->pattern->landmarks;
+    if (tracker->running && gram->seen_in == tracker->serial) {
+        depart(tracker);
+        /* Autotuning also repeats landmarks, but before the pass has got far. */
+        if (++pass->repeats < REPEATS_FOR_NEW_PASS || 4 * pass->landmarks < landmarks ||
+            2 * gram->landmark > pass->progress + 2 * REPEATS_FOR_NEW_PASS)
+            return;
+        open_before_landmark(tracker, position, gram->landmark);
+    } else if (!tracker->running && gram->seen_in != tracker->serial &&
+               pass->landmarks + 1 >= min(REPEATS_FOR_NEW_PASS, landmarks)) {
+        open_before_landmark(tracker, position, gram->landmark);
+    }
+    pass->landmarks += gram->seen_in != tracker->serial;
+    gram->seen_in = tracker->serial;
+    if (gram->landmark > pass->progress) {
+        pass->progress = gram->landmark;
+        pass->departure = SP_NEVER;
+        pass->repeats = 0;
+    }
+}
+
+static void take_traits(struct sp_tracker *tracker, const struct sp_launch *launch,
+                        uint64_t position)
+{
+    struct sp_open_pass *pass = &tracker->pass;
+    if (sp_launch_is_backward(launch, tracker->lane)) {
+        pass->last_backward = position;
+        if (pass->first_backward == SP_NEVER) {
+            pass->first_backward = position;
+            /* Multi-tensor kernels ahead of the backward pass were no update. */
+            pass->first_optimizer = SP_NEVER;
+            if (tracker->running)
+                sp_tally_backward(tracker->tally);
+        }
+    }
+    if ((launch->traits & SP_TRAIT_OPTIMIZER) && pass->first_optimizer == SP_NEVER &&
+        tracker->pattern->length > 1)
+        pass->first_optimizer = position;
+}
+
+static bool take_head(struct sp_tracker *tracker, uint64_t position, bool foreign)
+{
+    struct sp_pattern *pattern = tracker->pattern;
+    uint64_t start = head_start(tracker, pattern, position);
+    if (start == SP_NEVER || !expects_head(tracker)) {
+        if (!foreign && tracker->running && tracker->pass.departure == SP_NEVER)
+            return false;
+        pattern = &tracker->patterns[pattern == tracker->patterns ? SP_ROLE_SIDE : SP_ROLE_MAIN];
+        start = start == SP_NEVER ? head_start(tracker, pattern, position) : SP_NEVER;
+        if (start == SP_NEVER)
+            return false;
+    }
+    open_pass(tracker, pattern, start, pattern->head_length - 1);
+    return true;
+}
+
+bool sp_tracker_take(struct sp_tracker *tracker, uint64_t position)
+{
+    const struct sp_launch *launch = sp_history_at(tracker->history, position);
+    if (launch->lane != tracker->lane) {
+        if (launch->flags & SP_LAUNCH_BACKWARD_THREAD)
+            take_traits(tracker, launch, position);
+        return false;
+    }
+    uint16_t serial = tracker->serial;
+    uint32_t key = sp_gram(tracker->ids[1], tracker->ids[0], launch->id);
+    struct sp_pattern_gram *gram = sp_pattern_slot(tracker->pattern, key);
+    if (take_head(tracker, position, !gram->key))
+        gram = sp_pattern_slot(tracker->pattern, key);
+
+    struct sp_open_pass *pass = &tracker->pass;
+    if (gram->landmark != SP_NO_LANDMARK) {
+        take_landmark(tracker, gram, position);
+    } else if (pass->length >= min(2, tracker->pattern->length) && serial == tracker->serial) {
+        pass->foreign += !gram->key;
+        if (!gram->key || pass->length > tracker->pattern->length + SP_HEAD_LENGTH)
+            depart(tracker);
+    }
+    take_traits(tracker, launch, position);
+    pass->length++;
+    tracker->ids[1] = tracker->ids[0];
+    tracker->ids[0] = launch->id;
+    tracker->positions[1] = tracker->positions[0];
+    tracker->positions[0] = position;
+    return serial != tracker->serial;
+}
+
+void sp_tracker_replay(struct sp_tracker *tracker, uint64_t from, uint64_t to)
+{
+    for (uint64_t position = from; position < to; position++) {
+        if (!tracker->running ||
+            !sp_tracker_take_usual(tracker, sp_history_at(tracker->history, position), position))
+            sp_tracker_take(tracker, position);
+    }
+}

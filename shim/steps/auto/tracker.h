@@ -1,0 +1,122 @@
+/* Follows known loops launch by launch, and cuts the history into passes for the tally. */
+#ifndef SP_STEPS_AUTO_TRACKER_H
+#define SP_STEPS_AUTO_TRACKER_H
+
+#include "steps/auto/pattern.h"
+#include "steps/auto/tally.h"
+
+#define SP_NEVER UINT64_MAX
+
+/* The main loop, and one that interrupts or precedes it: an evaluation or a warm-up. */
+enum sp_role {
+    SP_ROLE_MAIN,
+    SP_ROLE_SIDE,
+    SP_ROLES
+};
+
+/* The pass under way. Positions are the history's; counts are of the lead thread's launches. */
+struct sp_open_pass {
+    uint64_t start;
+    uint64_t first_backward; /* these four are SP_NEVER until they happen */
+    uint64_t last_backward;
+    uint64_t first_optimizer;
+    uint64_t departure; /* where the launches stopped making progress through the pattern */
+    uint64_t length_at_departure;
+    uint64_t length;
+    uint64_t foreign;   /* launches whose grams the pattern lacks */
+    uint32_t progress;  /* the furthest landmark's offset */
+    uint32_t landmarks; /* distinct ones seen */
+    uint32_t repeats;   /* landmarks seen again since the last new one */
+    uint8_t flags;      /* enum sp_pass_flag, known from the start */
+};
+
+/* The pass before it. */
+struct sp_last_pass {
+    uint64_t start;
+    uint64_t length;
+    uint64_t foreign;
+    uint64_t strayed;
+    uint8_t flags;
+};
+
+struct sp_tracker {
+    const struct sp_history *history;
+    struct sp_tally *tally;
+    struct sp_pattern *pattern; /* the one being followed */
+    uint8_t lane;
+    bool running;    /* a pass is open */
+    uint16_t serial; /* of the open pass; never 0 */
+    uint32_t ids[2]; /* of the lead thread's last two launches, the latest first */
+    uint64_t positions[2];
+    struct sp_open_pass pass;
+    struct sp_last_pass last;
+    bool replays[SP_ROLES]; /* that pattern's graph stands for a training step */
+    struct sp_pattern patterns[SP_ROLES];
+};
+
+/* Forgets the passes, but not the patterns, and waits for one from `position` on. */
+void sp_tracker_restart(struct sp_tracker *tracker, uint8_t lane, uint64_t position);
+
+/* Begins a pass of the pattern in `role` at `position`. The launches from there on must follow. */
+void sp_tracker_enter(struct sp_tracker *tracker, enum sp_role role, uint64_t position);
+
+/* Ends the open pass with the program. */
+void sp_tracker_finish(struct sp_tracker *tracker);
+
+/* No pass will begin before this position. */
+uint64_t sp_tracker_floor(const struct sp_tracker *tracker);
+
+/* Whether the lead thread's launch at `position` would complete a head. */
+bool sp_tracker_sees_head(const struct sp_tracker *tracker, uint64_t position);
+
+/* Takes the launch at `position`. Returns whether it revealed a new pass. */
+bool sp_tracker_take(struct sp_tracker *tracker, uint64_t position);
+void sp_tracker_replay(struct sp_tracker *tracker, uint64_t from, uint64_t to);
+
+/*
+ * The usual cases of sp_tracker_take(), inline: a backward pass goes on, or the lead thread
+ * launches a gram of the body that is no head. Returns false, having changed nothing, for the rest.
+ */
+static inline bool sp_tracker_take_usual(struct sp_tracker *tracker, const struct sp_launch *launch,
+                                         uint64_t position)
+{
+    struct sp_open_pass *pass = &tracker->pass;
+    if (launch->lane != tracker->lane) {
+        if (!(launch->flags & SP_LAUNCH_BACKWARD_THREAD))
+            return true;
+        if (pass->first_backward == SP_NEVER || (launch->traits & SP_TRAIT_OPTIMIZER))
+            return false;
+        pass->last_backward = position;
+        return true;
+    }
+    struct sp_pattern *pattern = tracker->pattern;
+    if (launch->id == pattern->head[0] || pass->departure != SP_NEVER ||
+        (launch->traits & (SP_TRAIT_BACKWARD | SP_TRAIT_OPTIMIZER)))
+        return false;
+    struct sp_pattern_gram *gram =
+        sp_pattern_slot(pattern, sp_gram(tracker->ids[1], tracker->ids[0], launch->id));
+    if (!gram->key || pass->length >= pattern->length)
+        return false;
+    if (gram->landmark != SP_NO_LANDMARK) {
+        if (gram->seen_in == tracker->serial || gram->landmark < pass->progress)
+            return false;
+        gram->seen_in = tracker->serial;
+        pass->progress = gram->landmark;
+        pass->landmarks++;
+    }
+    pass->length++;
+    tracker->ids[1] = tracker->ids[0];
+    tracker->ids[0] = launch->id;
+    tracker->positions[1] = tracker->positions[0];
+    tracker->positions[0] = position;
+    return true;
+}
+
+/* The lead thread's launches since it left the pattern. */
+static inline uint64_t sp_tracker_strayed(const struct sp_tracker *tracker)
+{
+    const struct sp_open_pass *pass = &tracker->pass;
+    return pass->departure == SP_NEVER ? 0 : pass->length - pass->length_at_departure;
+}
+
+#endif

@@ -1,0 +1,247 @@
+/*
+ * The `auto` marker. Launches go into a history. A search proposes a loop from it, a tracker cuts
+ * it into passes of that loop, and a tally numbers those as turns. docs/auto.md has the rules.
+ */
+#include "steps/detector.h"
+
+#include "steps/auto/state.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    LEAD_CHECK_INTERVAL = 128, /* launches */
+    USUAL_WARMUP_TURNS = 3,    /* before a graph capture */
+    GRAPH_SEARCH_LAG = 8,      /* launches of a new graph, by which a loop of it has been found */
+
+    /* Turns after which a recount would be a surprise. */
+    FINAL_BY_NAME = 6,
+    FINAL_TRAINING = 32,
+    FINAL_MODEL = 256, /* it may still be validation ahead of training */
+    FINAL_LOOP = 1024, /* or a solver inside a larger loop */
+};
+
+_Static_assert(sizeof(struct sp_detector) <= 2560 * 1024, "the memory budget");
+
+static uint64_t max(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
+static bool is_final(const struct sp_detector *detector)
+{
+    const struct sp_tally *tally = &detector->tally;
+    const struct sp_loop *loop = &detector->main.loop;
+    uint64_t needed = loop->deep || loop->graph ? FINAL_MODEL : FINAL_LOOP;
+    if (tally->trains)
+        needed = tally->rule == SP_UPDATE_BY_NAME ? FINAL_BY_NAME : FINAL_TRAINING;
+    return detector->finished || (tally->committed && sp_main_turns(detector) >= needed);
+}
+
+static uint64_t eval_reach(const struct sp_detector *detector)
+{
+    const struct sp_tracker *tracker = &detector->tracker;
+    const struct sp_tally *tally = &detector->tally;
+    const struct sp_pattern *main = &tracker->patterns[SP_ROLE_MAIN];
+    uint64_t reach = tally->turns[SP_PHASE_EVAL];
+    uint64_t strayed = sp_tracker_strayed(tracker);
+    /* An unknown evaluation pass is taken to be at least half as long as a training forward pass.
+     */
+    if (4 * strayed >= main->forward && strayed > sp_revision_harmless(detector))
+        return reach + 1 + 2 * strayed / main->forward;
+    if (!tally->undecided)
+        return reach;
+    bool paused = detector->history.lanes[tracker->lane].flags & SP_LAUNCH_AFTER_PAUSE;
+    bool stopped_short =
+        paused && !main->late_pause && 4 * tracker->pass.length > 3 * (uint64_t)main->forward;
+    return reach + (tally->phase == SP_PHASE_EVAL || tracker->pattern != main || stopped_short);
+}
+
+static void refresh_outlook(struct sp_detector *detector)
+{
+    const struct sp_tally *tally = &detector->tally;
+    uint64_t *reach = detector->outlook.reach;
+    uint64_t turns = sp_main_turns(detector) + tally->undecided;
+    if (!tally->committed && detector->has_loop && sp_candidate_is_suspect(&detector->main))
+        turns = 0;
+    if (detector->new_graph_launches)
+        turns = max(turns, USUAL_WARMUP_TURNS) + detector->new_graph_launches;
+    turns = max(turns, detector->rival);
+
+    if (!tally->committed) {
+        turns = max(turns, SP_PROMPT_TURNS);
+        reach[SP_PHASE_LOOP] = reach[SP_PHASE_TRAIN] = turns;
+        reach[SP_PHASE_EVAL] = tally->trains ? max(eval_reach(detector), SP_PROMPT_TURNS) : turns;
+    } else if (tally->trains) {
+        reach[SP_PHASE_LOOP] = 0;
+        reach[SP_PHASE_TRAIN] = turns;
+        reach[SP_PHASE_EVAL] = eval_reach(detector);
+    } else {
+        /* Training may be starting, in which case this loop was its evaluation. */
+        bool backward = detector->tracker.pass.first_backward != SP_NEVER;
+        reach[SP_PHASE_LOOP] = turns;
+        reach[SP_PHASE_TRAIN] = backward ? SP_PROMPT_TURNS : 0;
+        reach[SP_PHASE_EVAL] = is_final(detector) ? 0 : turns;
+    }
+    detector->outlook.period = tally->period;
+    detector->outlook.final = is_final(detector);
+}
+
+struct sp_detector *sp_detector_create(const struct sp_turn_sink *sink)
+{
+    struct sp_detector *detector = calloc(1, sizeof *detector);
+    if (!detector)
+        return NULL;
+    detector->tally.sink = *sink;
+    detector->tracker.history = &detector->history;
+    detector->tracker.tally = &detector->tally;
+    sp_tracker_restart(&detector->tracker, 0, 0);
+    refresh_outlook(detector);
+    return detector;
+}
+
+void sp_detector_destroy(struct sp_detector *detector)
+{
+    free(detector);
+}
+
+/* Replays of a graph just captured carry on its warm-up's count, before any search can see them. */
+static void count_new_graph(struct sp_detector *detector, const struct sp_signal *signal)
+{
+    bool unexplained = !detector->has_loop || detector->main.origin < detector->history.captured_at;
+    if (!unexplained || detector->new_graph_launches > GRAPH_SEARCH_LAG) {
+        detector->new_graph_launches = 0;
+        detector->awaits_graph = false;
+    } else if (signal->kind == SP_SIGNAL_GRAPH) {
+        if (!detector->new_graph_launches)
+            detector->new_graph = signal->id;
+        detector->new_graph_launches += signal->id == detector->new_graph;
+    }
+}
+
+static __attribute__((noinline)) void take_unusual_launch(struct sp_detector *detector,
+                                                          const struct sp_signal *signal)
+{
+    if (detector->tally.committed) {
+        sp_revision_take(detector);
+    } else {
+        uint64_t position = detector->history.end - 1;
+        sp_discovery_take(detector,
+                          detector->has_loop && sp_tracker_take(&detector->tracker, position));
+    }
+    if (detector->awaits_graph)
+        count_new_graph(detector, signal);
+    refresh_outlook(detector);
+}
+
+static __attribute__((noinline)) void take_other(struct sp_detector *detector,
+                                                 const struct sp_signal *signal)
+{
+    sp_history_add_other(&detector->history, signal);
+    if (signal->kind == SP_SIGNAL_CAPTURED) {
+        detector->awaits_graph = true;
+        detector->new_graph_launches = 0;
+    }
+    if (detector->tally.undecided)
+        refresh_outlook(detector);
+}
+
+static __attribute__((noinline)) void check_lead(struct sp_detector *detector)
+{
+    sp_revision_check_lead(detector);
+    refresh_outlook(detector);
+}
+
+void sp_detector_feed(struct sp_detector *detector, const struct sp_signal *signals, size_t count)
+{
+    if (detector->finished)
+        return;
+    struct sp_history *history = &detector->history;
+    for (const struct sp_signal *signal = signals; signal != signals + count; signal++) {
+        if (!sp_signal_is_launch(signal)) {
+            take_other(detector, signal);
+            continue;
+        }
+        uint64_t position = history->end;
+        sp_history_add_launch(history, signal);
+        if (!detector->tally.committed ||
+            !sp_tracker_take_usual(&detector->tracker, sp_history_at(history, position), position))
+            take_unusual_launch(detector, signal);
+        else if (position % LEAD_CHECK_INTERVAL == 0)
+            check_lead(detector);
+    }
+}
+
+void sp_detector_finish(struct sp_detector *detector)
+{
+    if (detector->finished)
+        return;
+    detector->finished = true;
+    if (detector->tally.committed)
+        sp_revision_finish(detector);
+    else
+        sp_discovery_finish(detector);
+    sp_tracker_finish(&detector->tracker);
+    detector->rival = detector->new_graph_launches = 0;
+    refresh_outlook(detector);
+}
+
+void sp_detector_outlook(const struct sp_detector *detector, struct sp_outlook *outlook)
+{
+    const struct sp_history *history = &detector->history;
+    *outlook = detector->outlook;
+    if (!detector->tally.committed)
+        return;
+    if (detector->tally.undecided) {
+        outlook->settled_ns = detector->tally.open.start.ns;
+        return;
+    }
+    uint64_t floor = sp_tracker_floor(&detector->tracker);
+    floor -= floor == history->end;
+    outlook->settled_ns = history->starts[floor % SP_HISTORY_LAUNCHES].ns;
+}
+
+static void format_count(char *text, size_t size, uint64_t count)
+{
+    if (count < 1000)
+        (void)snprintf(text, size, "%" PRIu64, count);
+    else if (count < 1000000)
+        (void)snprintf(text, size, "%" PRIu64 ",%03" PRIu64, count / 1000, count % 1000);
+    else
+        (void)snprintf(text, size, "%" PRIu64 " million", count / 1000000);
+}
+
+static const char *ending(const struct sp_detector *detector)
+{
+    const struct sp_tally *tally = &detector->tally;
+    if (tally->open.flags & SP_PASS_REPLAYED)
+        return " replaying a training graph";
+    if (!tally->trains)
+        return detector->main.loop.graph ? " replaying a graph" : "";
+    if (tally->rule == SP_UPDATE_EVERY_PASS)
+        return " ending in a backward pass";
+    return tally->rule == SP_UPDATE_BY_NAME ? " ending in an optimizer"
+                                            : " ending in a per-tensor update";
+}
+
+void sp_detector_describe(const struct sp_detector *detector, char *text, size_t size)
+{
+    const struct sp_tally *tally = &detector->tally;
+    char count[32];
+    if (!detector->has_loop) {
+        format_count(count, sizeof count, detector->history.end);
+        (void)snprintf(text, size, "no loop in %s launch%s", count,
+                       detector->history.end == 1 ? "" : "es");
+        return;
+    }
+    uint64_t period = tally->period ? tally->period : detector->main.body.length;
+    char micro_batches[32] = "";
+    if (tally->micro_batches > 1)
+        (void)snprintf(micro_batches, sizeof micro_batches, " (%" PRIu32 " micro-batches)",
+                       tally->micro_batches);
+    format_count(count, sizeof count, period);
+    (void)snprintf(text, size, "%s%s launch%s%s%s%s", tally->committed ? "" : "perhaps ", count,
+                   period == 1 ? "" : "es", ending(detector), micro_batches,
+                   detector->warmed_up ? ", counting the warm-up before its capture" : "");
+}
