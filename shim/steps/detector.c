@@ -55,7 +55,8 @@ static uint64_t eval_reach(const struct sp_detector *detector)
     bool paused = detector->history.lanes[tracker->lane].flags & SP_LAUNCH_AFTER_PAUSE;
     bool stopped_short =
         paused && !main->late_pause && 4 * tracker->pass.length > 3 * (uint64_t)main->forward;
-    return reach + (tally->phase == SP_PHASE_EVAL || tracker->pattern != main || stopped_short);
+    bool unlike = tracker->pattern != main || 8 * tracker->pass.foreign > main->forward;
+    return reach + (tally->phase == SP_PHASE_EVAL || unlike || stopped_short);
 }
 
 static void refresh_outlook(struct sp_detector *detector)
@@ -72,7 +73,8 @@ static void refresh_outlook(struct sp_detector *detector)
     if (!tally->committed) {
         turns = max(turns, SP_PROMPT_TURNS);
         reach[SP_PHASE_LOOP] = reach[SP_PHASE_TRAIN] = turns;
-        reach[SP_PHASE_EVAL] = tally->trains ? max(eval_reach(detector), SP_PROMPT_TURNS) : turns;
+        reach[SP_PHASE_EVAL] =
+            tally->trains ? max(tally->turns[SP_PHASE_EVAL] + 1, SP_PROMPT_TURNS) : turns;
     } else if (tally->trains) {
         reach[SP_PHASE_LOOP] = 0;
         reach[SP_PHASE_TRAIN] = turns;

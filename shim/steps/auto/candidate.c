@@ -62,7 +62,7 @@ bool sp_candidate_is_suspect(const struct sp_candidate *candidate)
     const struct sp_loop *loop = &candidate->loop;
     if (may_be_prologue(candidate) || (may_be_layers(candidate) && !loop->paced))
         return true;
-    bool local = loop->stem > FEW_SETUP_KERNELS && loop->rounds * loop->period < loop->outside;
+    bool local = loop->stem > FEW_SETUP_KERNELS && loop->rounds * loop->period < 2 * loop->outside;
     return local && !loop->paced && !loop->threaded && !loop->deep && !candidate->replay;
 }
 

@@ -75,6 +75,19 @@ static bool supersedes(const struct sp_detector *detector, const struct sp_candi
                (uint64_t)main->loop.rounds * main->loop.period;
 }
 
+/* A loop of a graph just captured comes first, because its warm-up would hide it for a while. */
+static bool find_replay(struct sp_detector *detector, struct sp_candidate *found, bool ended)
+{
+    const struct sp_history *history = &detector->history;
+    uint64_t from = history->captured_at;
+    if (!history->captured || from <= sp_history_oldest(history) ||
+        history->end - from > SP_VIEW_LAUNCHES / 4)
+        return false;
+    uint8_t lane = sp_view_choose_lane(history, from, history->end);
+    return sp_candidate_find(found, &detector->view, history, lane, from, history->end, ended) &&
+           found->replay;
+}
+
 /* Returns whether the loop now being followed is the one that the search found. */
 static bool search(struct sp_detector *detector, bool ended)
 {
@@ -84,7 +97,8 @@ static bool search(struct sp_detector *detector, bool ended)
     struct sp_candidate found;
     detector->discovery.spent += history->end - from;
     detector->rival = 0;
-    if (!sp_candidate_find(&found, &detector->view, history, lane, from, history->end, ended))
+    if (!find_replay(detector, &found, ended) &&
+        !sp_candidate_find(&found, &detector->view, history, lane, from, history->end, ended))
         return false;
     bool same = detector->has_loop && sp_candidate_is_same(&found, &detector->main);
     /* Counting afresh would lose the passes that the view no longer holds. */

@@ -79,11 +79,20 @@ void sp_pattern_learn(struct sp_pattern *pattern, const struct sp_body *body, ui
     pattern->length = body->length;
     pattern->forward = 1;
     pattern->uploads = uploads;
+    pattern->pause =
+        uploads ? SP_LAUNCH_AFTER_UPLOAD : sp_body_at(body, 0)->flags & SP_LAUNCH_AFTER_SYNC;
     while (pattern->forward < body->length &&
            !sp_view_launch_shows_backward(sp_body_at(body, pattern->forward)))
         pattern->forward++;
     for (uint32_t offset = pattern->forward * 3 / 4 + 1; offset < pattern->forward; offset++)
         pattern->late_pause |= (sp_body_at(body, offset)->flags & SP_LAUNCH_AFTER_PAUSE) != 0;
+    for (uint32_t offset = 0; offset < body->length; offset++) {
+        const struct sp_view_launch *launch = sp_body_at(body, offset);
+        sp_kernel_set_add(&pattern->kernels, launch->id);
+        if (offset && (launch->flags & SP_LAUNCH_AFTER_UPLOAD))
+            sp_kernel_set_add(&pattern->fed_inside, launch->id);
+        pattern->shaped += offset < pattern->forward && (launch->traits & SP_TRAIT_SHAPED);
+    }
     learn_grams(pattern, body);
     learn_head(pattern, body);
 }

@@ -20,11 +20,13 @@ struct sp_pattern_gram {
 struct sp_pattern {
     uint32_t length;  /* the lead thread's launches in a pass; 0 for no pattern */
     uint32_t forward; /* those before the backward pass */
+    uint32_t shaped;  /* matrix products and the like among those */
     uint32_t landmarks;
 
     /* The head is the body's first few launches, the latest first. */
     uint32_t head[SP_HEAD_LENGTH];
     uint32_t head_length;
+    uint8_t pause;      /* the launch flag that passes open with, an upload by preference */
     uint8_t head_pause; /* a launch flag that tells the head from its likes inside the body */
     uint8_t uploads;    /* before the head */
     /* Otherwise, the head counts only beyond the offset at which the last of its likes ends. */
@@ -32,6 +34,8 @@ struct sp_pattern {
     bool blind;      /* no landmark follows that offset, so launches are counted instead */
     bool late_pause; /* the forward pass uploads or syncs near its end */
 
+    struct sp_kernel_set kernels;
+    struct sp_kernel_set fed_inside; /* those that follow an upload, other than at the head */
     struct sp_pattern_gram grams[1 << SP_PATTERN_LOG_GRAMS];
 };
 

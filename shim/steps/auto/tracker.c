@@ -3,6 +3,7 @@
 enum {
     REPEATS_FOR_NEW_PASS = 3, /* fewer may be logging code that shares a few kernels */
     MIN_PASS_LENGTH = 8,      /* at most; an eighth of the pattern if that is less */
+    MIN_STRAY = 4,
     /* An update made tensor by tensor takes a launch per parameter; bookkeeping takes a few. */
     MIN_TAIL = 4,
     MIN_LONG_TAIL = 24,
@@ -38,6 +39,7 @@ void sp_tracker_restart(struct sp_tracker *tracker, uint8_t lane, uint64_t posit
     tracker->ids[0] = tracker->ids[1] = 0;
     tracker->positions[0] = tracker->positions[1] = position;
     tracker->last = (struct sp_last_pass){0};
+    tracker->has_variant = false;
     clear_pass(tracker, position);
 }
 
@@ -169,30 +171,95 @@ static void depart(struct sp_tracker *tracker)
     }
 }
 
+static uint32_t lead_launches(const struct sp_tracker *tracker, uint64_t from, uint64_t to)
+{
+    uint32_t count = 0;
+    for (uint64_t at = from; at < to; at++)
+        count += sp_history_at(tracker->history, at)->lane == tracker->lane;
+    return count;
+}
+
+/* The position `distance` of the lead thread's launches before `position`, or else `floor`. */
+static uint64_t go_back(const struct sp_tracker *tracker, uint64_t position, uint32_t distance,
+                        uint64_t floor)
+{
+    uint64_t found = position;
+    for (uint64_t at = position; at > floor && distance; at--) {
+        if (sp_history_at(tracker->history, at - 1)->lane == tracker->lane) {
+            found = at - 1;
+            distance--;
+        }
+    }
+    return found;
+}
+
+static uint64_t first_pause(const struct sp_tracker *tracker, uint64_t from, uint64_t last,
+                            uint8_t pause)
+{
+    for (uint64_t at = from; at <= last; at++) {
+        const struct sp_launch *launch = sp_history_at(tracker->history, at);
+        if (launch->lane == tracker->lane && (launch->flags & pause))
+            return at;
+    }
+    return SP_NEVER;
+}
+
+/* Opens a pass that lacks the usual head, and remembers its own if an upload marks it. */
+static void open_variant(struct sp_tracker *tracker, uint64_t start, uint64_t position)
+{
+    const struct sp_launch *first = sp_history_at(tracker->history, start);
+    if (first->uploads && !sp_kernel_set_has(&tracker->pattern->fed_inside, first->id)) {
+        tracker->variant_head = first->id;
+        tracker->has_variant = true;
+    }
+    open_pass(tracker, tracker->pattern, start, lead_launches(tracker, start, position));
+}
+
 /* The head was missed, perhaps because a new shape changed its kernels: go back from a landmark. */
 static void open_before_landmark(struct sp_tracker *tracker, uint64_t position, uint32_t offset)
 {
-    const struct sp_pattern *pattern = tracker->pattern;
     uint64_t floor = tracker->running ? sp_tracker_floor(tracker) : tracker->pass.start;
     floor = max(floor, sp_history_oldest(tracker->history));
-    uint64_t start = position;
-    uint64_t taken = 0;
-    uint32_t slack = pattern->uploads ? offset / 4 + SP_HEAD_LENGTH : 0;
-    bool at_upload = false;
-    uint32_t distance = 0;
-    for (uint64_t at = position; at > floor && distance < offset + slack; at--) {
-        const struct sp_launch *launch = sp_history_at(tracker->history, at - 1);
+    uint64_t earliest = go_back(tracker, position, offset + offset / 4 + SP_HEAD_LENGTH, floor);
+    uint64_t start = first_pause(tracker, earliest, position, tracker->pattern->pause);
+    if (start == SP_NEVER)
+        start = go_back(tracker, position, offset, floor);
+    open_variant(tracker, start, position);
+}
+
+/* Whether these launches are the loop's own model, with whatever kernels a new shape calls for. */
+static bool runs_same_model(const struct sp_tracker *tracker, uint64_t from, uint64_t to)
+{
+    uint32_t shaped = 0;
+    uint32_t others = 0;
+    uint32_t familiar = 0;
+    for (uint64_t at = from; at < to; at++) {
+        const struct sp_launch *launch = sp_history_at(tracker->history, at);
         if (launch->lane != tracker->lane)
             continue;
-        distance++;
-        bool upload = pattern->uploads && launch->uploads && distance + slack >= offset;
-        if (distance <= offset ? upload || !at_upload : upload && !at_upload) {
-            start = at - 1;
-            taken = distance;
-            at_upload = upload;
-        }
+        shaped += (launch->traits & SP_TRAIT_SHAPED) != 0;
+        others += !(launch->traits & SP_TRAIT_SHAPED);
+        familiar += !(launch->traits & SP_TRAIT_SHAPED) &&
+                    sp_kernel_set_has(&tracker->pattern->kernels, launch->id);
     }
-    open_pass(tracker, tracker->pattern, start, taken);
+    return shaped >= max(2, tracker->pattern->shaped / 4) && 3 * familiar >= others;
+}
+
+/* A prefill may share no landmark with the decode passes. It is judged once it is half done. */
+static void weigh_stray(struct sp_tracker *tracker, uint64_t position)
+{
+    const struct sp_open_pass *pass = &tracker->pass;
+    const struct sp_pattern *pattern = tracker->pattern;
+    bool trained = pass->first_backward != SP_NEVER;
+    if (!tracker->running || sp_tracker_strayed(tracker) != max(pattern->forward / 2, MIN_STRAY) ||
+        !(trained || 4 * pass->length_at_departure >= 3 * (uint64_t)pattern->forward))
+        return;
+    uint64_t floor = sp_tracker_floor(tracker);
+    uint64_t start = first_pause(tracker, floor, position, SP_LAUNCH_AFTER_UPLOAD);
+    if (start == SP_NEVER && !trained)
+        start = first_pause(tracker, floor, position, SP_LAUNCH_AFTER_SYNC);
+    if (start != SP_NEVER && runs_same_model(tracker, start, position))
+        open_variant(tracker, start, position);
 }
 
 static void take_landmark(struct sp_tracker *tracker, struct sp_pattern_gram *gram,
@@ -255,6 +322,16 @@ static bool take_head(struct sp_tracker *tracker, uint64_t position, bool foreig
     return true;
 }
 
+static bool take_variant_head(struct sp_tracker *tracker, uint64_t position)
+{
+    const struct sp_launch *launch = sp_history_at(tracker->history, position);
+    if (!launch->uploads || !tracker->has_variant || launch->id != tracker->variant_head ||
+        2 * tracker->pass.length < tracker->pattern->forward)
+        return false;
+    open_pass(tracker, tracker->pattern, position, 0);
+    return true;
+}
+
 bool sp_tracker_take(struct sp_tracker *tracker, uint64_t position)
 {
     const struct sp_launch *launch = sp_history_at(tracker->history, position);
@@ -266,7 +343,7 @@ bool sp_tracker_take(struct sp_tracker *tracker, uint64_t position)
     uint16_t serial = tracker->serial;
     uint32_t key = sp_gram(tracker->ids[1], tracker->ids[0], launch->id);
     struct sp_pattern_gram *gram = sp_pattern_slot(tracker->pattern, key);
-    if (take_head(tracker, position, !gram->key))
+    if (take_head(tracker, position, !gram->key) || take_variant_head(tracker, position))
         gram = sp_pattern_slot(tracker->pattern, key);
 
     struct sp_open_pass *pass = &tracker->pass;
@@ -276,6 +353,7 @@ bool sp_tracker_take(struct sp_tracker *tracker, uint64_t position)
         pass->foreign += !gram->key;
         if (!gram->key || pass->length > tracker->pattern->length + SP_HEAD_LENGTH)
             depart(tracker);
+        weigh_stray(tracker, position);
     }
     take_traits(tracker, launch, position);
     pass->length++;

@@ -48,6 +48,9 @@ struct sp_tracker {
     uint16_t serial; /* of the open pass; never 0 */
     uint32_t ids[2]; /* of the lead thread's last two launches, the latest first */
     uint64_t positions[2];
+    /* The kernel after the upload that opened a pass without the usual head, such as a prefill. */
+    uint32_t variant_head;
+    bool has_variant;
     struct sp_open_pass pass;
     struct sp_last_pass last;
     bool replays[SP_ROLES]; /* that pattern's graph stands for a training step */
@@ -90,7 +93,7 @@ static inline bool sp_tracker_take_usual(struct sp_tracker *tracker, const struc
         return true;
     }
     struct sp_pattern *pattern = tracker->pattern;
-    if (launch->id == pattern->head[0] || pass->departure != SP_NEVER ||
+    if (launch->id == pattern->head[0] || launch->uploads || pass->departure != SP_NEVER ||
         (launch->traits & (SP_TRAIT_BACKWARD | SP_TRAIT_OPTIMIZER)))
         return false;
     struct sp_pattern_gram *gram =
