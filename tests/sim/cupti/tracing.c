@@ -1,0 +1,116 @@
+/* What the driver tells an attached CUPTI: calls begin and end, and work is submitted. */
+#include "cupti/tracer.h"
+
+#define LAUNCHES_PER_DEVICE_BUFFER 64
+#define FINALISE_POLL_NS (50 * SIM_NS_PER_US)
+
+static bool gives_ids(void)
+{
+    return (atomic_load(&tracer.kinds) & API_KINDS) || tracer.settings.any_api_override;
+}
+
+static bool is_traced(const struct sim_call *call)
+{
+    bool runtime = call->domain == CUPTI_CB_DOMAIN_RUNTIME_API;
+    if (tracer.settings.any_api_override && tracer.settings.api_overrides[runtime][call->cbid])
+        return tracer.settings.api_overrides[runtime][call->cbid] > 0;
+    return atomic_load(&tracer.kinds) & (runtime ? KIND_BIT(RUNTIME) : KIND_BIT(DRIVER));
+}
+
+static uint32_t id_of(const struct sim_call *call)
+{
+    return call && call->tool.session == atomic_load(&tracer.session) ? call->tool.correlation : 0;
+}
+
+static void correlate(struct sim_call *call)
+{
+    if (id_of(call->parent)) {
+        call->tool.correlation = id_of(call->parent);
+        call->tool.wants_record = sim_controls()->nested_driver && is_traced(call);
+        return;
+    }
+    /* With a parent, this is the rest of a runtime call that began before tracing did. */
+    call->tool.correlation = ++tracer.settings.last_correlation;
+    call->tool.wants_record = is_traced(call) && !(call->parent && sim_controls()->half_call_lost);
+}
+
+static void entered(struct sim_call *call)
+{
+    if (current_site != SITE_ORDINARY)
+        forbid("%s from %s", call->name, site_name());
+    while (atomic_load(&tracer.finalising))
+        sim_sleep_until(sim_now() + FINALISE_POLL_NS);
+    if (is_cleaned_up())
+        return;
+
+    pthread_mutex_lock(&tracer.lock);
+    call->tool.session = atomic_load(&tracer.session);
+    call->tool.subscription = subscription();
+    if (gives_ids())
+        correlate(call);
+    pthread_mutex_unlock(&tracer.lock);
+
+    if (call->tool.correlation || atomic_load(&tracer.kinds))
+        call->tool.start = clock_now();
+    if (call->tool.subscription)
+        notify_subscriber(call, CUPTI_API_ENTER);
+}
+
+/* After the first session, a graph's nodes can carry an id that is not its launch's. */
+static bool miscorrelates(const struct sim_work *work)
+{
+    return sim_controls()->known_bugs && work->graph && atomic_load(&tracer.session) > 1 &&
+           version() < CUPTI_13_1_UPDATE_1;
+}
+
+static void submitted(struct sim_call *call, const struct sim_work *work)
+{
+    if (!atomic_load(&tracer.kinds) || is_cleaned_up())
+        return;
+    pthread_mutex_lock(&tracer.lock);
+    if (!id_of(call) && gives_ids()) { /* the driver call itself began before tracing did */
+        call->tool.session = atomic_load(&tracer.session);
+        call->tool.correlation = ++tracer.settings.last_correlation;
+        call->tool.wants_record = false;
+    }
+    if (atomic_load(&tracer.kinds))
+        record_work(work, id_of(call) - (id_of(call) && miscorrelates(work)), id_of(call->parent));
+    pthread_mutex_unlock(&tracer.lock);
+}
+
+static void finish_records(const struct sim_call *call)
+{
+    uint64_t end = clock_now();
+    pthread_mutex_lock(&tracer.lock);
+    if (call->tool.session == atomic_load(&tracer.session)) {
+        if (call->tool.wants_record && is_traced(call))
+            record_call(call, end);
+        if (call->sync.type && (atomic_load(&tracer.kinds) & KIND_BIT(SYNCHRONIZATION)))
+            record_sync(call, end);
+    }
+    pthread_mutex_unlock(&tracer.lock);
+}
+
+static void leaving(struct sim_call *call)
+{
+    static atomic_uint traced_launches;
+    if (is_cleaned_up())
+        return;
+    /* Device buffers grow on the application's thread, inside its launch. */
+    if (call->submitted_work && atomic_load(&tracer.kinds) &&
+        atomic_fetch_add(&traced_launches, 1) % LAUNCHES_PER_DEVICE_BUFFER == 0)
+        own_calls_maintain();
+    if (call->tool.start)
+        finish_records(call);
+    if (call->tool.subscription)
+        notify_subscriber(call, CUPTI_API_EXIT);
+    if (records_fatal_error_due())
+        fail_fatally();
+}
+
+static bool serialises_kernels(void)
+{
+    return atomic_load(&tracer.kinds) & KIND_BIT(KERNEL);
+}
+
+const struct sim_tool tool = {entered, leaving, submitted, serialises_kernels};
