@@ -34,8 +34,9 @@ static bool is_final(const struct sp_detector *detector)
     const struct sp_tally *tally = &detector->tally;
     const struct sp_loop *loop = &detector->main.loop;
     uint64_t needed = loop->deep || loop->graph ? FINAL_MODEL : FINAL_LOOP;
+    bool sure = tally->rule == SP_UPDATE_BY_NAME && (loop->trains || detector->main.replay);
     if (tally->trains)
-        needed = tally->rule == SP_UPDATE_BY_NAME ? FINAL_BY_NAME : FINAL_TRAINING;
+        needed = sure ? FINAL_BY_NAME : FINAL_TRAINING;
     return detector->finished || (tally->committed && sp_main_turns(detector) >= needed);
 }
 
@@ -116,8 +117,10 @@ static void count_new_graph(struct sp_detector *detector, const struct sp_signal
         detector->new_graph_launches = 0;
         detector->awaits_graph = false;
     } else if (signal->kind == SP_SIGNAL_GRAPH) {
-        if (!detector->new_graph_launches)
+        if (!detector->new_graph_launches) {
             detector->new_graph = signal->id;
+            detector->graph_lane = signal->thread % SP_HISTORY_THREADS;
+        }
         detector->new_graph_launches += signal->id == detector->new_graph;
     }
 }
@@ -170,7 +173,7 @@ void sp_detector_feed(struct sp_detector *detector, const struct sp_signal *sign
         if (!detector->tally.committed ||
             !sp_tracker_take_usual(&detector->tracker, sp_history_at(history, position), position))
             take_unusual_launch(detector, signal);
-        else if (position % LEAD_CHECK_INTERVAL == 0)
+        if (position % LEAD_CHECK_INTERVAL == 0 && detector->tally.committed)
             check_lead(detector);
     }
 }
@@ -200,7 +203,11 @@ void sp_detector_outlook(const struct sp_detector *detector, struct sp_outlook *
         return;
     }
     uint64_t floor = sp_tracker_floor(&detector->tracker);
-    floor -= floor == history->end;
+    /* Another thread's launch may be later than an upload that the next turn will begin with. */
+    if (floor == history->end || sp_history_at(history, floor)->lane != detector->tracker.lane) {
+        outlook->settled_ns = detector->tally.open.start.ns;
+        return;
+    }
     outlook->settled_ns = history->starts[floor % SP_HISTORY_LAUNCHES].ns;
 }
 

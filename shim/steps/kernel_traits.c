@@ -7,6 +7,11 @@
 enum fit {
     ANYWHERE,
     WORD, /* bounded by non-letters or by a change of case, as in `FusedAdamW` and `10sgd_stepPf` */
+    TILED, /* anywhere in a name that also has a tile size, as in `ampere_sgemm_128x64_tn` */
+};
+
+enum {
+    LIBRARY_PICK = SP_TRAIT_SHAPED | SP_TRAIT_TUNED
 };
 
 struct rule {
@@ -87,14 +92,18 @@ static const struct rule rules[] = {
     {"fwd", WORD, SP_TRAIT_FORWARD},
     {"layer", WORD, SP_TRAIT_FORWARD},
 
+    {"cublas", ANYWHERE, LIBRARY_PICK},
+    {"cudnn", ANYWHERE, LIBRARY_PICK},
+    {"cutlass", ANYWHERE, LIBRARY_PICK},
+    {"nvjet", ANYWHERE, LIBRARY_PICK},
+    {"splitk", ANYWHERE, LIBRARY_PICK},
+    {"winograd", ANYWHERE, LIBRARY_PICK},
+    {"xmma", ANYWHERE, LIBRARY_PICK},
+    {"implicit_convolve", ANYWHERE, LIBRARY_PICK},
+    {"gemm", TILED, LIBRARY_PICK},
+    {"gemv", TILED, LIBRARY_PICK},
     {"gemm", ANYWHERE, SP_TRAIT_SHAPED},
     {"gemv", ANYWHERE, SP_TRAIT_SHAPED},
-    {"nvjet", ANYWHERE, SP_TRAIT_SHAPED},
-    {"splitk", ANYWHERE, SP_TRAIT_SHAPED},
-    {"cutlass", ANYWHERE, SP_TRAIT_SHAPED},
-    {"cudnn", ANYWHERE, SP_TRAIT_SHAPED},
-    {"xmma", ANYWHERE, SP_TRAIT_SHAPED},
-    {"winograd", ANYWHERE, SP_TRAIT_SHAPED},
 };
 
 /* Not <ctype.h>, which follows the host's locale. */
@@ -123,11 +132,27 @@ static bool is_word(const char *name, const char *start, size_t length)
     return opens && !is_lower(start[length]);
 }
 
+static bool is_digit(char c)
+{
+    return c >= '0' && c <= '9';
+}
+
+static bool has_tile_size(const char *name)
+{
+    for (; *name; name++) {
+        if (is_digit(name[0]) && name[1] == 'x' && is_digit(name[2]))
+            return true;
+    }
+    return false;
+}
+
 static bool matches(const struct rule *rule, const char *name)
 {
+    if (rule->fit == TILED && !has_tile_size(name))
+        return false;
     for (const char *at = name; *at; at++) {
         if (starts_with(at, rule->text) &&
-            (rule->fit == ANYWHERE || is_word(name, at, strlen(rule->text))))
+            (rule->fit != WORD || is_word(name, at, strlen(rule->text))))
             return true;
     }
     return false;

@@ -2,6 +2,7 @@
 
 enum {
     /* Turns to wait: each is more than the thing that the loop could be mistaken for. */
+    STAGE_PATIENCE = 12, /* a stage of a convolutional network is a stack of layers too */
     MICRO_BATCH_PATIENCE = 66,
     SOLVER_PATIENCE = 64,
     LAYER_PATIENCE = 256,
@@ -9,7 +10,7 @@ enum {
 
     MIN_LAYER_LAUNCHES = 5,
     SMALL_VARIETY = 4,
-    FEW_SETUP_KERNELS = 12,
+    FEW_SETUP_KERNELS = 8,
     MERIT_ROUNDS = 8, /* beyond this, length says little: prologues are long too */
 };
 
@@ -47,8 +48,10 @@ static bool may_be_layers(const struct sp_candidate *candidate)
     if ((loop->traits & SP_TRAIT_FORWARD) && loop->variety <= SMALL_VARIETY && !loop->nested &&
         !loop->paced)
         return true;
+    if ((loop->traits & SP_TRAIT_TUNED) && loop->stem >= SMALL_VARIETY)
+        return true;
     return (loop->traits & SP_TRAIT_LAYER) && loop->period >= MIN_LAYER_LAUNCHES &&
-           !candidate->body.pristine;
+           (!candidate->body.pristine || (loop->stem && !loop->paced));
 }
 
 static bool may_be_prologue(const struct sp_candidate *candidate)
@@ -63,29 +66,42 @@ bool sp_candidate_is_suspect(const struct sp_candidate *candidate)
     if (may_be_prologue(candidate) || (may_be_layers(candidate) && !loop->paced))
         return true;
     bool local = loop->stem > FEW_SETUP_KERNELS && loop->rounds * loop->period < 2 * loop->outside;
-    return local && !loop->paced && !loop->threaded && !loop->deep && !candidate->replay;
+    bool ragged = !loop->even && !loop->trains;
+    return (local || ragged) && !loop->paced && !loop->threaded && !loop->deep &&
+           !candidate->replay;
+}
+
+bool sp_candidate_surely_trains(const struct sp_candidate *candidate)
+{
+    const struct sp_loop *loop = &candidate->loop;
+    return loop->trains && (loop->threaded || loop->fed || candidate->body.pristine ||
+                            (loop->paced && loop->variety > 2));
 }
 
 uint64_t sp_candidate_patience(const struct sp_candidate *candidate, bool updates)
 {
     const struct sp_loop *loop = &candidate->loop;
     bool pristine = candidate->body.pristine;
-    if (may_be_prologue(candidate))
+    if (may_be_prologue(candidate) || (loop->tuned && !loop->fed))
         return PROLOGUE_PATIENCE;
-    if (loop->trains && (loop->threaded || loop->paced || pristine))
+    if (sp_candidate_surely_trains(candidate))
         return updates ? SP_PROMPT_TURNS : MICRO_BATCH_PATIENCE;
+    if (!loop->regular && !loop->fed && !loop->graph && loop->paced)
+        return SOLVER_PATIENCE;
+    if (loop->deep && !loop->paced && loop->stem)
+        return STAGE_PATIENCE;
     if (loop->deep || candidate->replay || (loop->graph && pristine))
         return SP_PROMPT_TURNS;
     if (may_be_layers(candidate) || !loop->paced)
         return LAYER_PATIENCE;
     bool takes_input = loop->fed && loop->variety >= (pristine ? 2 : SMALL_VARIETY);
     bool model = pristine && (loop->traits & SP_TRAIT_LAYER);
-    return takes_input || model || loop->nested ? SP_PROMPT_TURNS : SOLVER_PATIENCE;
+    return takes_input || model ? SP_PROMPT_TURNS : SOLVER_PATIENCE;
 }
 
 bool sp_candidate_ages_well(const struct sp_candidate *candidate)
 {
-    return !candidate->loop.trains && !may_be_layers(candidate) &&
+    return !candidate->loop.trains && !candidate->loop.tuned && !may_be_layers(candidate) &&
            !sp_candidate_is_suspect(candidate);
 }
 
@@ -94,7 +110,7 @@ uint64_t sp_candidate_merit(const struct sp_candidate *candidate)
     const struct sp_loop *loop = &candidate->loop;
     uint64_t merit = loop->rounds < MERIT_ROUNDS ? loop->rounds : MERIT_ROUNDS;
     merit *= loop->setup ? 0 : loop->variety;
-    merit *= loop->paced || loop->graph ? 4 : 1;
+    merit *= (loop->paced && !loop->tuned) || loop->graph ? 4 : 1;
     return merit * (loop->trains ? 8 : 1);
 }
 
@@ -102,16 +118,23 @@ bool sp_candidate_is_same(const struct sp_candidate *a, const struct sp_candidat
 {
     bool alike =
         2 * a->loop.variety < 3 * b->loop.variety && 2 * b->loop.variety < 3 * a->loop.variety;
+    alike &= 2 * a->body.length < 3 * b->body.length && 2 * b->body.length < 3 * a->body.length;
     return alike && a->lane == b->lane && a->loop.trains == b->loop.trains &&
            sp_kernel_set_draws_on(&a->loop.kernels, &b->loop.kernels) &&
            sp_kernel_set_draws_on(&b->loop.kernels, &a->loop.kernels);
+}
+
+bool sp_candidate_encloses(const struct sp_candidate *outer, const struct sp_candidate *inner)
+{
+    return outer->lane == inner->lane && 2 * outer->loop.period > 3 * inner->loop.period &&
+           sp_kernel_set_draws_on(&inner->loop.kernels, &outer->loop.kernels);
 }
 
 bool sp_candidate_evaluates(const struct sp_candidate *candidate,
                             const struct sp_candidate *training, uint32_t forward)
 {
     const struct sp_loop *loop = &candidate->loop;
-    if (loop->trains || loop->setup || 3 * loop->period < forward)
+    if (loop->trains || loop->tuned || 3 * loop->period < forward)
         return false;
     if (loop->deep || (loop->fed && (loop->variety >= SMALL_VARIETY || loop->graph)))
         return true;

@@ -26,6 +26,9 @@ bool sp_candidate_find(struct sp_candidate *candidate, struct sp_view *view,
 /* Whether it is more likely a prologue, or the layers or tensors of one step, than a main loop. */
 bool sp_candidate_is_suspect(const struct sp_candidate *candidate);
 
+/* Whether it is a training loop, and not just the layers of one backward pass. */
+bool sp_candidate_surely_trains(const struct sp_candidate *candidate);
+
 /* How many turns it must run to be believed. `updates`: its passes end in optimizer steps. */
 uint64_t sp_candidate_patience(const struct sp_candidate *candidate, bool updates);
 
@@ -36,6 +39,8 @@ bool sp_candidate_ages_well(const struct sp_candidate *candidate);
 uint64_t sp_candidate_merit(const struct sp_candidate *candidate);
 
 bool sp_candidate_is_same(const struct sp_candidate *a, const struct sp_candidate *b);
+
+bool sp_candidate_encloses(const struct sp_candidate *outer, const struct sp_candidate *inner);
 
 /* Whether it could be the forward pass, `forward` launches long, of `training`'s model. */
 bool sp_candidate_evaluates(const struct sp_candidate *candidate,

@@ -1,8 +1,6 @@
 /* Before any turn is reported: follows the best loop so far, until it has earned belief. */
 #include "steps/auto/state.h"
 
-#include <stddef.h>
-
 enum {
     SEARCH_THINNING = 8, /* the next search comes after an eighth more launches */
     /* Searches may examine this many launches, and this many more for each new launch. */
@@ -35,8 +33,7 @@ static bool learn_lead_in(struct sp_detector *detector, struct sp_candidate *ear
     return true;
 }
 
-void sp_discovery_adopt(struct sp_detector *detector, const struct sp_candidate *candidate,
-                        const char *why)
+void sp_discovery_adopt(struct sp_detector *detector, const struct sp_candidate *candidate)
 {
     struct sp_tracker *tracker = &detector->tracker;
     const struct sp_history *history = &detector->history;
@@ -49,7 +46,7 @@ void sp_discovery_adopt(struct sp_detector *detector, const struct sp_candidate 
     tracker->patterns[SP_ROLE_SIDE].length = 0;
     tracker->replays[SP_ROLE_MAIN] = candidate->replay && candidate->leftover;
     tracker->replays[SP_ROLE_SIDE] = false;
-    sp_tally_restart(&detector->tally, why);
+    sp_tally_restart(&detector->tally);
     sp_tracker_restart(tracker, candidate->lane, candidate->origin);
 
     struct sp_candidate early;
@@ -65,8 +62,13 @@ void sp_discovery_adopt(struct sp_detector *detector, const struct sp_candidate 
 static bool supersedes(const struct sp_detector *detector, const struct sp_candidate *found)
 {
     const struct sp_candidate *main = &detector->main;
-    if (!detector->has_loop || sp_candidate_merit(found) >= sp_candidate_merit(main) ||
-        (found->replay && !main->replay))
+    if (!detector->has_loop || (found->replay && !main->replay))
+        return true;
+    if (sp_candidate_encloses(found, main)) {
+        bool proven = main->loop.rounds >= SP_PROMPT_TURNS;
+        return !(proven && sp_search_inner_holds(&detector->view, &main->loop, &found->loop));
+    }
+    if (sp_candidate_merit(found) >= sp_candidate_merit(main))
         return true;
     bool gone = sp_tracker_strayed(&detector->tracker) > 2 * (uint64_t)main->loop.period ||
                 found->lane != main->lane;
@@ -83,8 +85,8 @@ static bool find_replay(struct sp_detector *detector, struct sp_candidate *found
     if (!history->captured || from <= sp_history_oldest(history) ||
         history->end - from > SP_VIEW_LAUNCHES / 4)
         return false;
-    uint8_t lane = sp_view_choose_lane(history, from, history->end);
-    return sp_candidate_find(found, &detector->view, history, lane, from, history->end, ended) &&
+    return sp_candidate_find(found, &detector->view, history, detector->graph_lane, from,
+                             history->end, ended) &&
            found->replay;
 }
 
@@ -105,10 +107,11 @@ static bool search(struct sp_detector *detector, bool ended)
     if (same && detector->view.base > detector->main.origin)
         return true;
     if (same || supersedes(detector, &found)) {
-        sp_discovery_adopt(detector, &found, NULL);
+        sp_discovery_adopt(detector, &found);
         return true;
     }
-    if (!sp_candidate_is_suspect(&found))
+    bool left = sp_tracker_strayed(&detector->tracker) || found.lane != detector->main.lane;
+    if (left && !sp_candidate_is_suspect(&found) && !sp_candidate_encloses(&found, &detector->main))
         detector->rival = sp_turns_by_next_search(&found);
     return false;
 }

@@ -8,7 +8,9 @@
 enum {
     SP_HISTORY_LAUNCHES = 1 << 16, /* three passes of a very large model */
     SP_HISTORY_UPLOADS = 512,
-    SP_HISTORY_THREADS = 64, /* more threads than this share lanes */
+    SP_HISTORY_THREADS = 64,           /* more threads than this share lanes */
+    SP_LANE_NONE = SP_HISTORY_THREADS, /* for launches that are no part of any sequence */
+    SP_TUNED_ID = 0x54554e45,          /* stands for every tuned kernel */
 };
 
 enum sp_launch_flag {
@@ -37,10 +39,14 @@ struct __attribute__((packed, aligned(4))) sp_short_moment {
 /* What one thread's next launch will inherit. */
 struct sp_lane {
     struct sp_moment first_upload;
+
+    uint32_t run_first; /* real ids in its latest run of tuned kernels */
+    uint32_t run_last;
     uint8_t flags;
     uint8_t uploads;
     bool plain; /* its last signal was a launch */
     bool launched;
+    uint8_t traits; /* of its last launch */
 };
 
 /* An upload, or the launch that ended a run of them. */
@@ -82,6 +88,20 @@ static inline bool sp_launch_is_backward(const struct sp_launch *launch, uint8_t
                                 : launch->flags & SP_LAUNCH_BACKWARD_THREAD;
 }
 
+/*
+ * Libraries pick other kernels, and more or fewer helpers, whenever a shape changes. So a run of
+ * tuned kernels counts as one anonymous launch; but its repeats stay, as they may be the loop.
+ */
+static inline void sp_history_generalise(struct sp_lane *lane, struct sp_launch *launch)
+{
+    if (!(lane->traits & SP_TRAIT_TUNED) || (launch->flags & SP_LAUNCH_AFTER_PAUSE))
+        lane->run_first = launch->id;
+    else if (launch->id != lane->run_first && launch->id != lane->run_last)
+        *launch = (struct sp_launch){.id = launch->id, .lane = SP_LANE_NONE};
+    lane->run_last = launch->id;
+    launch->id = SP_TUNED_ID;
+}
+
 void sp_history_add_unusual_launch(struct sp_history *history, const struct sp_signal *signal);
 
 static inline void sp_history_store(struct sp_history *history, const struct sp_signal *signal,
@@ -96,6 +116,9 @@ static inline void sp_history_store(struct sp_history *history, const struct sp_
     launch->flags = lane->flags | signal->kind;
     launch->lane = index;
     launch->uploads = lane->uploads;
+    if (signal->traits & SP_TRAIT_TUNED)
+        sp_history_generalise(lane, launch);
+    lane->traits = signal->traits;
     history->starts[slot] = (struct sp_short_moment){start->ns, start->sync_ns, start->launch};
 }
 

@@ -20,45 +20,62 @@ static void move_back(struct sp_body *body, uint32_t distance)
     body->opening = (body->opening + body->period - distance % body->period) % body->period;
 }
 
-static bool opens_with_setup(const struct sp_body *body)
+/* Prologues are full of such grams, so their first appearance says nothing about the loop. */
+static bool opens_blandly(const struct sp_body *body)
 {
-    return ahead(body, 0)->traits & ahead(body, 1)->traits & ahead(body, 2)->traits &
-           SP_TRAIT_SETUP;
+    bool bland = true;
+    for (uint32_t i = 0; i < 3; i++)
+        bland &= (ahead(body, i)->traits & (SP_TRAIT_SETUP | SP_TRAIT_TUNED)) != 0;
+    return bland || (ahead(body, 0)->id == ahead(body, 1)->id &&
+                     ahead(body, 1)->id == ahead(body, 2)->id && body->period >= CONVINCING_MATCH);
 }
 
-static uint32_t match_length(const struct sp_view *view, const struct sp_body *body, uint32_t limit)
+/* Whether the launches from the origin on are the body's, at least up to its backward pass. */
+static bool origin_matches(const struct sp_view *view, const struct sp_body *body)
 {
-    uint32_t length = 0;
-    while (length < limit && body->origin + length < view->length &&
-           view->launches[body->origin + length].id == ahead(body, length)->id)
-        length++;
-    return length;
+    for (uint32_t i = 0; i < CONVINCING_MATCH && i < body->period; i++) {
+        if (body->origin + i >= view->length)
+            return false;
+        const struct sp_view_launch *launch = &view->launches[body->origin + i];
+        if (i > MIN_NEARBY && (launch->flags & ahead(body, i)->flags & SP_LAUNCH_AFTER_BACKWARD))
+            return true;
+        if (launch->id != ahead(body, i)->id)
+            return false;
+    }
+    return true;
+}
+
+static uint32_t first_start(const struct sp_view *view, const struct sp_body *body, uint32_t index)
+{
+    uint32_t second = index + 1 < body->period ? index + 1 : 0;
+    uint32_t third = second + 1 < body->period ? second + 1 : 0;
+    const struct sp_view_launch *cycle = body->cycle;
+    return sp_view_first_start(view, sp_gram(cycle[index].id, cycle[second].id, cycle[third].id));
 }
 
 /*
  * The program entered the loop at its top, so the cycle opens with the gram that appeared first.
  * A gram that each layer repeats opens it after a pause, or else after its longest absence.
  */
-static void open_at_earliest_gram(const struct sp_view *view, const struct sp_loop *loop,
-                                  struct sp_body *body)
+static bool open_at_earliest_gram(const struct sp_view *view, struct sp_body *body, bool choosy)
 {
     uint32_t last = 0;
     body->origin = UINT32_MAX;
     for (body->opening = 0; body->opening < body->period; body->opening++) {
-        uint32_t first = sp_view_first_start(view, loop->start + body->opening);
-        if (first <= body->origin && (loop->setup || !opens_with_setup(body))) {
+        uint32_t first = first_start(view, body, body->opening);
+        if (first <= body->origin && !(choosy && opens_blandly(body))) {
             body->origin = first;
             last = body->opening;
         }
     }
     body->opening = last;
-    if (body->origin == UINT32_MAX)
-        body->origin = loop->start;
+    if (body->origin >= view->length)
+        return false;
 
     uint32_t best_score = 0;
     uint32_t previous = last;
     for (uint32_t i = 0; i <= last; i++) {
-        if (sp_view_first_start(view, loop->start + i) != body->origin)
+        if (first_start(view, body, i) != body->origin)
             continue;
         uint32_t score = previous < i ? i - previous : i + body->period - previous;
         score += body->cycle[i].flags & SP_LAUNCH_AFTER_UPLOAD ? 2 * body->period : 0;
@@ -69,10 +86,11 @@ static void open_at_earliest_gram(const struct sp_view *view, const struct sp_lo
         }
         previous = i;
     }
+    return true;
 }
 
-/* Fills and casts were passed over, because prologues have them too; some may be the body's. */
-static void include_leading_setup(const struct sp_view *view, struct sp_body *body)
+/* Bland grams were passed over, but the body may open with some. */
+static void include_bland_opening(const struct sp_view *view, struct sp_body *body)
 {
     for (uint32_t moved = 1; moved < body->period && body->origin > 0; moved++) {
         const struct sp_view_launch *before = &view->launches[body->origin - 1];
@@ -178,18 +196,21 @@ static uint32_t pass_length(const struct sp_body *body)
 struct sp_body sp_opening_find(const struct sp_view *view, const struct sp_loop *loop)
 {
     struct sp_body body = {.cycle = &view->launches[loop->start], .period = loop->period};
-    open_at_earliest_gram(view, loop, &body);
-    include_leading_setup(view, &body);
+    if (!open_at_earliest_gram(view, &body, true) && !open_at_earliest_gram(view, &body, false))
+        body.origin = loop->start;
+    include_bland_opening(view, &body);
 
-    uint32_t needed = body.period < CONVINCING_MATCH ? body.period : CONVINCING_MATCH;
     uint32_t nearby = body.period / 8 > MIN_NEARBY ? body.period / 8 : MIN_NEARBY;
     bool pristine = only_setup_before(view, body.origin);
-    bool convincing = match_length(view, &body, needed) == needed;
+    bool convincing = origin_matches(view, &body);
     body.origin_known = pristine || convincing;
 
     if (!skip_false_start(view, &body, body.period / 8 + 1)) {
         /* Other code that ran earlier may share the middle of the body, so ask its structure. */
         bool placed = !pristine && loop->trains && move_back_to_update(&body);
+        if (!placed && !pristine && body.period >= CONVINCING_MATCH)
+            placed = move_back_to_flag(&body, SP_LAUNCH_AFTER_UPLOAD, nearby) ||
+                     move_back_to_flag(&body, SP_LAUNCH_AFTER_SYNC, nearby);
         if (!placed && !convincing)
             placed =
                 move_back_to_flag(&body, SP_LAUNCH_AFTER_UPLOAD, pristine ? nearby : body.period);

@@ -1,12 +1,16 @@
 /* Once turns are reported: finds what interrupts or replaces the loop, and recounts if it must. */
 #include "steps/auto/state.h"
 
+#include <stddef.h>
+
 enum {
     MIN_PROBE = 4,
     PROBE_THINNING = 4,
+    REVIEW_THINNING = 6,
     MAX_WARMUP_TURNS = 32, /* before a capture; DistributedDataParallel needs 11 */
     DRIFT_PASSES = 4,
     IDLE_LAUNCHES = 256,
+    MODEL_VARIETY = 32,
 };
 
 uint64_t sp_revision_harmless(const struct sp_detector *detector)
@@ -39,8 +43,22 @@ static void switch_to(struct sp_detector *detector, const struct sp_candidate *f
 
 static void recount(struct sp_detector *detector, const struct sp_candidate *found, const char *why)
 {
-    sp_discovery_adopt(detector, found, why);
-    sp_tally_commit(&detector->tally);
+    sp_discovery_adopt(detector, found);
+    sp_tally_recommit(&detector->tally, why);
+}
+
+/* `found` was seen only since the departure, but may have begun before it. */
+static void drop_prologue(struct sp_detector *detector, const struct sp_candidate *found)
+{
+    const struct sp_history *history = &detector->history;
+    uint64_t from = detector->view.base;
+    struct sp_candidate whole;
+    bool same = sp_candidate_find(&whole, &detector->view, history, found->lane, 0, history->end,
+                                  detector->finished) &&
+                sp_candidate_is_same(&whole, found);
+    if (same || sp_candidate_find(&whole, &detector->view, history, found->lane, from, history->end,
+                                  detector->finished))
+        recount(detector, &whole, "the first loop was only a prologue");
 }
 
 static bool is_whole_model(const struct sp_loop *loop)
@@ -68,7 +86,7 @@ static bool weigh_successor(struct sp_detector *detector, const struct sp_candid
         detector->rival = sp_turns_by_next_search(found);
         return false;
     }
-    recount(detector, found, "the first loop was only a prologue");
+    drop_prologue(detector, found);
     return true;
 }
 
@@ -86,11 +104,11 @@ static bool probe(struct sp_detector *detector, uint8_t lane, uint64_t from, uin
     if (found.replay && !main->replay && sp_main_turns(detector) <= MAX_WARMUP_TURNS) {
         detector->warmed_up = true;
         switch_to(detector, &found, SP_ROLE_MAIN, to);
-    } else if (found.loop.trains && (found.loop.threaded || found.loop.paced)) {
+    } else if (found.loop.trains && (found.loop.threaded || found.loop.fed)) {
         if (tally->trains || sp_candidate_evaluates(main, &found, found.body.length / 4))
             switch_to(detector, &found, SP_ROLE_MAIN, to);
         else if (to == detector->history.end)
-            recount(detector, &found, "training began after a prologue");
+            drop_prologue(detector, &found);
         else
             return false;
     } else if (tally->trains) {
@@ -120,22 +138,43 @@ static bool stray_is_notable(const struct sp_detector *detector)
             (strayed >= tracker->pattern->forward / 2 && strayed > sp_revision_harmless(detector)));
 }
 
-/* What was counted may be the inside of a larger loop, which takes longer to show itself. */
-static void review(struct sp_detector *detector, bool ended)
+/* Why `found` is the main loop, rather than the one being counted; NULL if it is not. */
+static const char *better_claim(const struct sp_detector *detector,
+                                const struct sp_candidate *found)
+{
+    const struct sp_candidate *main = &detector->main;
+    if (found->loop.rounds <= 2 || sp_candidate_is_suspect(found) || main->replay)
+        return NULL;
+    if (found->lane != main->lane)
+        return sp_candidate_merit(found) > sp_candidate_merit(main)
+                   ? "the first loop was a background thread's"
+                   : NULL;
+    if (sp_candidate_surely_trains(found) && !sp_candidate_surely_trains(main))
+        return "the first loop was not the training loop";
+    if (sp_candidate_encloses(found, main) && found->loop.variety > main->loop.variety &&
+        !sp_search_inner_holds(&detector->view, &main->loop, &found->loop))
+        return "the first loop was part of a larger one";
+    return NULL;
+}
+
+/* A longer loop takes longer to show itself, so look again while the whole history is at hand. */
+static void review(struct sp_detector *detector)
 {
     const struct sp_history *history = &detector->history;
-    const struct sp_loop *main = &detector->main.loop;
     struct sp_candidate found;
-    detector->revision.strayed = false;
-    detector->revision.next_review = history->end + history->end / PROBE_THINNING;
-    if (detector->outlook.final || main->deep || main->threaded || sp_history_oldest(history) ||
-        !sp_candidate_find(&found, &detector->view, history, detector->main.lane, 0, history->end,
-                           ended))
+    if (sp_history_oldest(history))
         return;
-    if (!detector->view.base && found.loop.rounds > 2 && found.loop.period > 2 * main->period &&
-        found.loop.variety > main->variety &&
-        sp_kernel_set_draws_on(&main->kernels, &found.loop.kernels))
-        recount(detector, &found, "the first loop was part of a larger one");
+    uint8_t lane = sp_view_choose_lane(history, 0, history->end);
+    bool doubted = detector->revision.strayed || lane != detector->main.lane;
+    detector->revision.strayed = false;
+    if (doubted &&
+        sp_candidate_find(&found, &detector->view, history, lane, 0, history->end, false) &&
+        !detector->view.base) {
+        const char *why = better_claim(detector, &found);
+        if (why)
+            recount(detector, &found, why);
+    }
+    detector->revision.next_review = history->end + history->end / REVIEW_THINNING;
 }
 
 /* The loop's body can change for good, as when training follows validation with the same head. */
@@ -174,7 +213,7 @@ static void take_new_pass(struct sp_detector *detector)
     if (last->foreign || revision->drifting)
         follow_drift(detector);
     if (revision->strayed && detector->history.end >= revision->next_review)
-        review(detector, false);
+        review(detector);
 }
 
 void sp_revision_take(struct sp_detector *detector)
@@ -203,6 +242,10 @@ void sp_revision_check_lead(struct sp_detector *detector)
 {
     const struct sp_history *history = &detector->history;
     const struct sp_tracker *tracker = &detector->tracker;
+    /* Only a loop too plain to be a model can be a background thread's. */
+    if (history->end >= detector->revision.next_review &&
+        detector->main.loop.variety < MODEL_VARIETY)
+        review(detector);
     uint64_t idle = history->end - tracker->positions[0];
     if (idle < IDLE_LAUNCHES + 2 * detector->tally.period ||
         history->end < detector->revision.next_takeover)
@@ -215,8 +258,8 @@ void sp_revision_check_lead(struct sp_detector *detector)
 
 void sp_revision_finish(struct sp_detector *detector)
 {
-    if (detector->revision.strayed || detector->tracker.pass.foreign)
-        review(detector, false);
+    detector->revision.strayed |= detector->tracker.pass.foreign != 0;
+    review(detector);
     if (stray_is_notable(detector))
         probe_departure(detector, detector->history.end, true);
 }

@@ -19,7 +19,13 @@ struct cuts {
     uint16_t shortest;
     uint16_t longest;
     uint16_t occurrences;
+    uint16_t span; /* from the first of them to the last */
 };
+
+static bool is_regular(const struct cuts *cuts)
+{
+    return 4 * cuts->longest <= 5 * cuts->shortest;
+}
 
 static bool cut_by(const struct sp_view *view, const struct sp_gram_record *gram, bool ended,
                    struct cuts *cuts)
@@ -35,6 +41,7 @@ static bool cut_by(const struct sp_view *view, const struct sp_gram_record *gram
     for (unsigned i = 0; i < gram->count && count < SP_GRAM_RECENT; i++)
         cuts->at[count++] = gram->recent[i] - (pair ? 2 : 0);
     cuts->rounds = (uint16_t)(count - 1);
+    cuts->span = gram->recent[0] - gram->first;
     for (unsigned i = 0; i < cuts->rounds; i++) {
         uint16_t length = cuts->at[i] - cuts->at[i + 1];
         cuts->shortest = length < cuts->shortest ? length : cuts->shortest;
@@ -43,7 +50,7 @@ static bool cut_by(const struct sp_view *view, const struct sp_gram_record *gram
     if (!ended && view->length - cuts->at[0] > 2U * cuts->longest)
         return false;
     if (gram->paused)
-        return 4 * cuts->longest <= 5 * cuts->shortest;
+        return is_regular(cuts);
     return cuts->longest <= (pair ? 2 : MAX_LENGTH_RATIO) * cuts->shortest;
 }
 
@@ -94,10 +101,14 @@ static bool rounds_agree(const struct sp_view *view, const struct cuts *cuts, st
 
     for (unsigned round = 0; round < cuts->rounds; round++) {
         unsigned odd = 0;
+        unsigned steady = 0;
         for (unsigned i = cuts->at[round + 1]; i < cuts->at[round]; i++) {
             const struct sp_view_launch *launch = &view->launches[i];
+            steady += !(launch->traits & VARYING_TRAITS);
             odd += !(launch->traits & VARYING_TRAITS) && !sp_kernel_set_has(&common, launch->id);
         }
+        if (!steady && !loop->even)
+            return false;
         if (100 * odd > MAX_ODD_PERCENT * (unsigned)(cuts->at[round] - cuts->at[round + 1]))
             return false;
     }
@@ -113,7 +124,7 @@ static void characterise(const struct sp_view *view, struct sp_loop *loop)
     unsigned layer_launches = 0;
     unsigned layer_variety = 0;
     bool forward = false;
-    loop->setup = true;
+    loop->setup = loop->tuned = true;
     uint32_t second = round[loop->period - 1].id;
     uint32_t first = round[(2 * loop->period - 2) % loop->period].id;
     for (const struct sp_view_launch *launch = round; launch < round + loop->period; launch++) {
@@ -128,6 +139,7 @@ static void characterise(const struct sp_view *view, struct sp_loop *loop)
         flags |= launch->flags;
         traits |= launch->traits;
         forward |= !(launch->traits & (SP_TRAIT_BACKWARD | SP_TRAIT_OPTIMIZER | SP_TRAIT_SETUP));
+        loop->tuned &= (launch->traits & (SP_TRAIT_TUNED | SP_TRAIT_SETUP)) != 0;
         loop->setup &= (launch->traits & SP_TRAIT_SETUP) != 0;
     }
     loop->graph = flags & SP_LAUNCH_GRAPH;
@@ -144,7 +156,11 @@ static bool describe_loop(const struct sp_view *view, const struct cuts *cuts, s
     *loop = (struct sp_loop){.start = cuts->at[1],
                              .period = (uint32_t)(cuts->at[0] - cuts->at[1]),
                              .rounds = cuts->occurrences,
-                             .even = cuts->shortest == cuts->longest};
+                             .even = cuts->shortest == cuts->longest,
+                             .regular = is_regular(cuts)};
+    /* The gram may have served a shorter loop earlier. */
+    if (loop->rounds > cuts->span / cuts->shortest + 1U)
+        loop->rounds = cuts->span / cuts->shortest + 1U;
     if (!rounds_agree(view, cuts, loop))
         return false;
     characterise(view, loop);
@@ -163,11 +179,12 @@ static bool opens_before(const struct sp_view *view, const struct sp_loop *outer
     return false;
 }
 
-/* Whether `inner` is the main loop, and `outer` only an epoch, a sequence or a logging interval. */
-static bool inner_holds(const struct sp_view *view, const struct sp_loop *inner,
-                        const struct sp_loop *outer)
+bool sp_search_inner_holds(const struct sp_view *view, const struct sp_loop *inner,
+                           const struct sp_loop *outer)
 {
     if (2 * outer->period < 3 * inner->period && outer->variety <= inner->variety)
+        return true;
+    if (outer->setup && !inner->setup)
         return true;
     uint32_t extra = 0;
     uint32_t own = 0;
@@ -223,7 +240,7 @@ bool sp_search(const struct sp_view *view, bool ended, struct sp_loop *loop)
     for (int level = 0; level < LEVELS; level++) {
         struct sp_loop outer;
         if (levels[level].rounds && describe_loop(view, &levels[level], &outer) &&
-            !(found && inner_holds(view, loop, &outer))) {
+            !(found && sp_search_inner_holds(view, loop, &outer))) {
             *loop = outer;
             found = true;
         }

@@ -15,6 +15,7 @@ struct sp_loop {
     uint32_t outside; /* launches of those kernels */
     uint8_t traits;   /* of all its kernels together */
     bool even;        /* recent rounds were equally long */
+    bool regular;     /* or within a quarter of it */
     bool fed;         /* every round uploads */
     bool paced;       /* every round uploads or syncs */
     bool graph;
@@ -22,6 +23,7 @@ struct sp_loop {
     bool threaded; /* its backward pass runs on another thread */
     bool nested;   /* has a loop inside */
     bool deep;     /* has a stack of layers inside: a whole model */
+    bool tuned;    /* has only tuned kernels, as autotuning does */
     bool setup;    /* has only set-up kernels */
     struct sp_kernel_set kernels;
 };
@@ -31,5 +33,12 @@ struct sp_loop {
  * come round twice. Returns whether there is a loop.
  */
 bool sp_search(const struct sp_view *view, bool ended, struct sp_loop *loop);
+
+/*
+ * Whether `inner` is the main loop, and `outer` only an epoch, a sequence or a logging interval.
+ * `outer` must have been found in this view.
+ */
+bool sp_search_inner_holds(const struct sp_view *view, const struct sp_loop *inner,
+                           const struct sp_loop *outer);
 
 #endif

@@ -32,6 +32,7 @@ struct sp_detector {
     uint64_t rival;     /* turns that a loop not yet followed may have reached */
     uint32_t new_graph; /* the first graph launched since a capture, while no loop has it */
     uint32_t new_graph_launches;
+    uint8_t graph_lane;
     struct sp_outlook outlook;
     struct sp_candidate main;
     struct sp_discovery discovery;
@@ -47,8 +48,7 @@ void sp_discovery_take(struct sp_detector *detector, bool new_pass);
 void sp_discovery_finish(struct sp_detector *detector);
 
 /* Counts afresh, from the history, with `candidate` as the main loop. Overwrites the view. */
-void sp_discovery_adopt(struct sp_detector *detector, const struct sp_candidate *candidate,
-                        const char *why);
+void sp_discovery_adopt(struct sp_detector *detector, const struct sp_candidate *candidate);
 
 /* Takes the latest launch, in the tracker's stead. */
 void sp_revision_take(struct sp_detector *detector);

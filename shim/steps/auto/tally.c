@@ -46,7 +46,7 @@ static void decide(struct sp_tally *tally, const struct sp_pass *pass, bool comp
         begin_turn(tally, SP_PHASE_TRAIN, &pass->start);
     else if (!complete)
         return;
-    else if (!(pass->flags & SP_PASS_FRAGMENT))
+    else if (!(pass->flags & (SP_PASS_FRAGMENT | SP_PASS_DOUBTFUL)))
         begin_turn(tally, SP_PHASE_EVAL, &pass->start);
     tally->undecided = false;
 }
@@ -102,13 +102,20 @@ static const char *learn_from(struct sp_tally *tally, uint8_t flags)
     return why;
 }
 
-void sp_tally_restart(struct sp_tally *tally, const char *why)
+static struct sp_count current_count(const struct sp_tally *tally)
+{
+    struct sp_count count = {.last_start = tally->turn_start.launch};
+    memcpy(count.turns, tally->turns, sizeof count.turns);
+    return count;
+}
+
+void sp_tally_restart(struct sp_tally *tally)
 {
     struct sp_turn_sink sink = tally->sink;
-    if (tally->committed)
-        sink.recount(sink.context, why);
+    struct sp_count told = tally->committed ? current_count(tally) : (struct sp_count){0};
     memset(tally, 0, offsetof(struct sp_tally, passes));
     tally->sink = sink;
+    tally->told = told;
 }
 
 void sp_tally_open(struct sp_tally *tally, const struct sp_moment *start, uint8_t flags)
@@ -151,6 +158,8 @@ void sp_tally_close(struct sp_tally *tally, uint8_t flags)
         conclude(tally, &pass);
     }
     if (tally->closed == SP_TALLY_PASSES && !tally->committed) {
+        if (tally->told.last_start)
+            tally->sink.recount(tally->sink.context, "another loop has taken over");
         tally->committed = true;
         count_again(tally);
     }
@@ -164,4 +173,17 @@ void sp_tally_commit(struct sp_tally *tally)
     count_again(tally);
     tally->undecided = true;
     decide(tally, &tally->open, false);
+}
+
+void sp_tally_recommit(struct sp_tally *tally, const char *why)
+{
+    if (tally->committed)
+        return;
+    struct sp_count count = current_count(tally);
+    if (memcmp(&count, &tally->told, sizeof count) == 0) {
+        tally->committed = true;
+        return;
+    }
+    tally->sink.recount(tally->sink.context, why);
+    sp_tally_commit(tally);
 }

@@ -15,6 +15,7 @@ enum sp_pass_flag {
     SP_PASS_LONG_TAIL = 1 << 3, /* has too many there for anything else */
     SP_PASS_REPLAYED = 1 << 4,  /* is a graph that stands for a whole training step */
     SP_PASS_FRAGMENT = 1 << 5,  /* is too short to be a pass */
+    SP_PASS_DOUBTFUL = 1 << 6,  /* may be set-up that shares kernels with the loop */
 };
 
 /* What ends a training step, from the weakest evidence to the strongest. */
@@ -29,9 +30,15 @@ struct sp_pass {
     uint8_t flags;
 };
 
+struct sp_count {
+    uint64_t turns[SP_PHASE_COUNT];
+    uint64_t last_start; /* the first launch of the latest turn */
+};
+
 struct sp_tally {
     struct sp_turn_sink sink;
-    bool committed; /* until then, turns are counted but not reported */
+    struct sp_count told; /* what had been reported at the last restart */
+    bool committed;       /* until then, turns are counted but not reported */
     bool trains;
     bool has_backward;
     enum sp_update_rule rule;
@@ -50,8 +57,8 @@ struct sp_tally {
     struct sp_pass passes[SP_TALLY_PASSES]; /* the first ones, kept for recounts */
 };
 
-/* Forgets every pass. If any turn was reported, `why` goes to the sink with the recount. */
-void sp_tally_restart(struct sp_tally *tally, const char *why);
+/* Forgets every pass, and reports nothing more until the next commit. */
+void sp_tally_restart(struct sp_tally *tally);
 
 void sp_tally_open(struct sp_tally *tally, const struct sp_moment *start, uint8_t flags);
 /* The open pass has begun a backward pass. */
@@ -60,6 +67,10 @@ void sp_tally_close(struct sp_tally *tally, uint8_t flags);
 
 /* Reports the turns so far, and later ones as they come. */
 void sp_tally_commit(struct sp_tally *tally);
+
+/* The same after a restart. There is a recount, with reason `why`, only if the count has changed.
+ */
+void sp_tally_recommit(struct sp_tally *tally, const char *why);
 
 static inline enum sp_phase sp_tally_main_phase(const struct sp_tally *tally)
 {

@@ -70,6 +70,8 @@ static void close_pass(struct sp_tracker *tracker, uint64_t end, uint64_t length
         flags |= SP_PASS_BACKWARD | (flags & SP_PASS_OPTIMIZER ? 0 : tail_flags(tracker, end));
     if (!flags && length < tracker->pattern->forward / 4 + !length)
         flags = SP_PASS_FRAGMENT;
+    else if (!flags && !tracker->tally->has_backward && 2 * pass->foreign > length)
+        flags = SP_PASS_DOUBTFUL;
     tracker->last = (struct sp_last_pass){pass->start, length, pass->foreign,
                                           sp_tracker_strayed(tracker), flags};
     sp_tally_close(tracker->tally, flags);
@@ -258,6 +260,8 @@ static void weigh_stray(struct sp_tracker *tracker, uint64_t position)
     uint64_t start = first_pause(tracker, floor, position, SP_LAUNCH_AFTER_UPLOAD);
     if (start == SP_NEVER && !trained)
         start = first_pause(tracker, floor, position, SP_LAUNCH_AFTER_SYNC);
+    if (start == SP_NEVER && !trained && !pattern->pause && pass->length > pattern->length)
+        start = go_back(tracker, position, (uint32_t)(pass->length - pattern->length), floor);
     if (start != SP_NEVER && runs_same_model(tracker, start, position))
         open_variant(tracker, start, position);
 }

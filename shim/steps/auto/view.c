@@ -39,6 +39,8 @@ uint8_t sp_view_choose_lane(const struct sp_history *history, uint64_t from, uin
     unsigned count = 0;
     for (uint64_t position = from; position < to; position++) {
         const struct sp_launch *launch = sp_history_at(history, position);
+        if (launch->lane == SP_LANE_NONE)
+            continue;
         if (!lanes[launch->lane].present)
             by_age[count++] = launch->lane;
         lanes[launch->lane].present = true;
@@ -132,9 +134,9 @@ void sp_view_index(struct sp_view *view)
     }
 }
 
-uint32_t sp_view_first_start(const struct sp_view *view, uint32_t start)
+uint32_t sp_view_first_start(const struct sp_view *view, uint32_t gram)
 {
-    int slot = start + 2 < view->length ? find_slot(view, sp_view_gram(view, start)) : -1;
+    int slot = find_slot(view, gram);
     bool known = slot >= 0 && view->grams[slot].key && !view->grams[slot].paused;
-    return known ? view->grams[slot].first - 2U : start;
+    return known ? view->grams[slot].first - 2U : view->length;
 }

@@ -46,8 +46,8 @@ void sp_view_fill(struct sp_view *view, const struct sp_history *history, uint8_
                   uint64_t from, uint64_t to);
 void sp_view_index(struct sp_view *view);
 
-/* Where the gram that starts at `start` first started. Needs the index. */
-uint32_t sp_view_first_start(const struct sp_view *view, uint32_t start);
+/* Where a gram first started, or the view's length if it is not in the index. */
+uint32_t sp_view_first_start(const struct sp_view *view, uint32_t gram);
 
 static inline uint32_t sp_view_gram(const struct sp_view *view, uint32_t start)
 {
