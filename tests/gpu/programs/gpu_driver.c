@@ -32,7 +32,7 @@
 #define CALL(call) check(driver.call, #call)
 
 static struct {
-#define X(name) __typeof__(name) *(name);
+#define X(name) __typeof__(name) *name;
     DRIVER_FUNCTIONS(X)
 #undef X
 } driver;
