@@ -65,6 +65,10 @@ bool sp_candidate_is_suspect(const struct sp_candidate *candidate)
     const struct sp_loop *loop = &candidate->loop;
     if (may_be_prologue(candidate) || (may_be_layers(candidate) && !loop->paced))
         return true;
+    /* The layers of a backward pass follow a forward pass of similar length. */
+    if (loop->trains && !sp_candidate_surely_trains(candidate) &&
+        loop->rounds * loop->period <= 3 * loop->outside)
+        return true;
     bool local = loop->stem > FEW_SETUP_KERNELS && loop->rounds * loop->period < 2 * loop->outside;
     bool ragged = !loop->even && !loop->trains;
     return (local || ragged) && !loop->paced && !loop->threaded && !loop->deep &&
@@ -119,7 +123,7 @@ bool sp_candidate_is_same(const struct sp_candidate *a, const struct sp_candidat
     bool alike =
         2 * a->loop.variety < 3 * b->loop.variety && 2 * b->loop.variety < 3 * a->loop.variety;
     alike &= 2 * a->body.length < 3 * b->body.length && 2 * b->body.length < 3 * a->body.length;
-    return alike && a->lane == b->lane && a->loop.trains == b->loop.trains &&
+    return alike && a->loop.trains == b->loop.trains &&
            sp_kernel_set_draws_on(&a->loop.kernels, &b->loop.kernels) &&
            sp_kernel_set_draws_on(&b->loop.kernels, &a->loop.kernels);
 }

@@ -102,7 +102,8 @@ static bool search(struct sp_detector *detector, bool ended)
     if (!find_replay(detector, &found, ended) &&
         !sp_candidate_find(&found, &detector->view, history, lane, from, history->end, ended))
         return false;
-    bool same = detector->has_loop && sp_candidate_is_same(&found, &detector->main);
+    bool same = detector->has_loop && found.lane == detector->main.lane &&
+                sp_candidate_is_same(&found, &detector->main);
     /* Counting afresh would lose the passes that the view no longer holds. */
     if (same && detector->view.base > detector->main.origin)
         return true;

@@ -20,13 +20,12 @@ uint64_t sp_revision_harmless(const struct sp_detector *detector)
     return usual + usual / 4;
 }
 
-/* Cuts the open pass short, and goes on with `found` from its origin up to `to`. */
+/* Goes over the departure again, up to `to`, with `found` as the pattern in `role`. */
 static void switch_to(struct sp_detector *detector, const struct sp_candidate *found,
                       enum sp_role role, uint64_t to)
 {
     struct sp_tracker *tracker = &detector->tracker;
     uint64_t floor = sp_tracker_floor(tracker);
-    uint64_t origin = found->origin > floor ? found->origin : floor;
     if (role == SP_ROLE_MAIN) {
         tracker->patterns[SP_ROLE_SIDE] = tracker->patterns[SP_ROLE_MAIN];
         tracker->replays[SP_ROLE_SIDE] = tracker->replays[SP_ROLE_MAIN];
@@ -35,8 +34,13 @@ static void switch_to(struct sp_detector *detector, const struct sp_candidate *f
     tracker->replays[role] = role == SP_ROLE_MAIN && found->replay && found->leftover;
     sp_pattern_learn(&tracker->patterns[role], &found->body, found->uploads);
     tracker->lane = found->lane;
-    sp_tracker_enter(tracker, role, origin);
-    sp_tracker_replay(tracker, origin, to);
+    if (found->body.origin_known && found->origin >= floor) {
+        sp_tracker_enter(tracker, role, found->origin);
+        sp_tracker_replay(tracker, found->origin, to);
+    } else {
+        sp_tracker_rewind(tracker, role, floor);
+        sp_tracker_replay(tracker, floor, to);
+    }
     detector->rival = 0;
     detector->revision.next_probe = 0;
 }
@@ -126,7 +130,12 @@ static bool probe(struct sp_detector *detector, uint8_t lane, uint64_t from, uin
 
 static bool probe_departure(struct sp_detector *detector, uint64_t to, bool ended)
 {
-    return probe(detector, detector->tracker.lane, sp_tracker_floor(&detector->tracker), to, ended);
+    const struct sp_tracker *tracker = &detector->tracker;
+    /* A pass that departed at once may itself be the first of the other loop. */
+    bool at_once = tracker->pass.first_backward == SP_NEVER &&
+                   2 * tracker->pass.length_at_departure < tracker->pattern->forward;
+    uint64_t from = at_once ? tracker->pass.start : sp_tracker_floor(tracker);
+    return probe(detector, tracker->lane, from, to, ended);
 }
 
 static bool stray_is_notable(const struct sp_detector *detector)
@@ -146,7 +155,8 @@ static const char *better_claim(const struct sp_detector *detector,
     if (found->loop.rounds <= 2 || sp_candidate_is_suspect(found) || main->replay)
         return NULL;
     if (found->lane != main->lane)
-        return sp_candidate_merit(found) > sp_candidate_merit(main)
+        return sp_candidate_merit(found) > sp_candidate_merit(main) &&
+                       !sp_candidate_is_same(found, main)
                    ? "the first loop was a background thread's"
                    : NULL;
     if (sp_candidate_surely_trains(found) && !sp_candidate_surely_trains(main))
@@ -192,7 +202,9 @@ static void follow_drift(struct sp_detector *detector)
         return;
     struct sp_view *view = &detector->view;
     sp_view_fill(view, &detector->history, tracker->lane, last->start, tracker->pass.start);
-    if (view->base != last->start || !view->length)
+    /* A pass with a head of its own, such as a prefill, is no model for the rest. */
+    if (view->base != last->start || !view->length ||
+        view->launches[0].id != sp_history_at(&detector->history, tracker->pass.start)->id)
         return;
     struct sp_body body = {.cycle = view->launches, .period = view->length, .length = view->length};
     sp_pattern_learn(tracker->pattern, &body,

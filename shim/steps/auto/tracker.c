@@ -112,6 +112,29 @@ void sp_tracker_enter(struct sp_tracker *tracker, enum sp_role role, uint64_t po
     tracker->positions[0] = tracker->positions[1] = position;
 }
 
+static uint32_t lead_launches(const struct sp_tracker *tracker, uint64_t from, uint64_t to)
+{
+    uint32_t count = 0;
+    for (uint64_t at = max(from, sp_history_oldest(tracker->history)); at < to; at++)
+        count += sp_history_at(tracker->history, at)->lane == tracker->lane;
+    return count;
+}
+
+void sp_tracker_rewind(struct sp_tracker *tracker, enum sp_role role, uint64_t position)
+{
+    struct sp_open_pass old = tracker->pass;
+    clear_pass(tracker, old.start);
+    tracker->pass.flags = old.flags;
+    tracker->pass.length = lead_launches(tracker, old.start, position);
+    if (old.first_backward < position)
+        tracker->pass.first_backward = tracker->pass.last_backward = old.first_backward;
+    if (old.first_optimizer < position)
+        tracker->pass.first_optimizer = old.first_optimizer;
+    tracker->pattern = &tracker->patterns[role];
+    tracker->ids[0] = tracker->ids[1] = 0;
+    tracker->positions[0] = tracker->positions[1] = position;
+}
+
 void sp_tracker_finish(struct sp_tracker *tracker)
 {
     if (tracker->running)
@@ -171,14 +194,6 @@ static void depart(struct sp_tracker *tracker)
         pass->departure = sp_tracker_floor(tracker);
         pass->length_at_departure = pass->length;
     }
-}
-
-static uint32_t lead_launches(const struct sp_tracker *tracker, uint64_t from, uint64_t to)
-{
-    uint32_t count = 0;
-    for (uint64_t at = from; at < to; at++)
-        count += sp_history_at(tracker->history, at)->lane == tracker->lane;
-    return count;
 }
 
 /* The position `distance` of the lead thread's launches before `position`, or else `floor`. */

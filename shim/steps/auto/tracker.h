@@ -63,6 +63,9 @@ void sp_tracker_restart(struct sp_tracker *tracker, uint8_t lane, uint64_t posit
 /* Begins a pass of the pattern in `role` at `position`. The launches from there on must follow. */
 void sp_tracker_enter(struct sp_tracker *tracker, enum sp_role role, uint64_t position);
 
+/* The same, but the open pass goes on: `position`, the floor, lies within it. */
+void sp_tracker_rewind(struct sp_tracker *tracker, enum sp_role role, uint64_t position);
+
 /* Ends the open pass with the program. */
 void sp_tracker_finish(struct sp_tracker *tracker);
 

@@ -6,6 +6,7 @@ enum {
     MAX_PROBES = 8, /* a crowded index drops grams rather than slow down */
     MAX_COUNT = (1 << 15) - 1,
     VARIETY_LOG_BITS = 8,
+    GRAPH_VARIETY = 8, /* a graph stands for many kernels */
 };
 
 struct lane_survey {
@@ -23,7 +24,7 @@ static void survey_launch(struct lane_survey *lane, const struct sp_launch *laun
     if ((launch->traits & SP_TRAIT_SETUP) || (lane->kernels[bit / 64] >> (bit % 64) & 1))
         return;
     lane->kernels[bit / 64] |= 1ULL << (bit % 64);
-    lane->variety++;
+    lane->variety += launch->flags & SP_LAUNCH_GRAPH ? GRAPH_VARIETY : 1;
     lane->optimizer |= launch->traits & SP_TRAIT_OPTIMIZER;
 }
 
