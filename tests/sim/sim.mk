@@ -15,11 +15,12 @@ SIM_NAMES := $(patsubst %,$(SIM_OBJ)/names/%.inc,driver_errors runtime_errors cu
 	driver_cbids runtime_cbids activity_kinds)
 SIM_LIBRARIES := $(addprefix $(SIM_OUT)/,libcuda.so.1 libcuda.so libcudart.so.13 libcudart.so \
 	libcudart_static.a libcupti.so.13 libcupti.so.12 libcupti.so)
+SIM_SELFTESTS := $(addprefix $(SIM_OUT)/selftest/,driver_cases cupti_cases cupti_misuse cupti_report)
 
-.PHONY: sim sim-selftest sim-names
+.PHONY: sim sim-selftest
 sim: $(SIM_LIBRARIES) $(SIM_OUT)/replay
-sim-selftest: sim $(addprefix $(SIM_OUT)/selftest/,driver_cases cupti_cases)
-sim-names: $(SIM_NAMES)
+sim-selftest: sim $(SIM_SELFTESTS)
+test-programs: sim-selftest
 
 # Tables of enumerator names are read from NVIDIA's headers, so the repository holds no copy.
 # Each pattern's first group is the name to keep.
@@ -74,12 +75,12 @@ $(SIM_OUT)/replay: $(call sim_objects,replay) $(SIM_COMMON) $(SIM_OUT)/libcudart
 		$(SIM_OUT)/libcuda.so.1
 	$(SIM_LINK) -Wl,-rpath,'$$ORIGIN' $^ -lz -ldl -o $@
 
-$(SIM_OUT)/selftest/driver_cases $(SIM_OUT)/selftest/cupti_cases: $(SIM_OUT)/selftest/%: \
-		$(SIM_OBJ)/selftest/%.o $(SIM_OBJ)/selftest/harness.o $(SIM_OUT)/libcudart.so.13 \
-		$(SIM_OUT)/libcuda.so.1
+$(SIM_SELFTESTS): $(SIM_OUT)/selftest/%: $(SIM_OBJ)/selftest/%.o $(SIM_OBJ)/selftest/harness.o \
+		$(SIM_OUT)/libcudart.so.13 $(SIM_OUT)/libcuda.so.1
 	@mkdir -p $(@D)
-	$(SIM_LINK) -Wl,-rpath,'$$ORIGIN/..' $^ -ldl -o $@
+	$(SIM_LINK) -Wl,-rpath,'$$ORIGIN/..' $(filter %.o,$^) $(filter-out %.o,$^) -ldl -o $@
 
-$(SIM_OUT)/selftest/cupti_cases: $(SIM_OBJ)/selftest/collector.o $(SIM_OUT)/libcupti.so.13
+$(filter-out %/driver_cases,$(SIM_SELFTESTS)): $(SIM_OBJ)/selftest/collector.o \
+	$(SIM_OUT)/libcupti.so.13
 
 -include $(wildcard $(SIM_OBJ)/*/*.d)
