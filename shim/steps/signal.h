@@ -44,7 +44,8 @@ static inline bool sp_signal_is_sync(const struct sp_signal *signal)
     return signal->kind >= SP_SIGNAL_SYNC_DEVICE && signal->kind <= SP_SIGNAL_SYNC_COPY;
 }
 
-/* A turn is one marker hit, or one pass of the detected loop. EVERY and FIRST make steps of them. */
+/* A turn is one marker hit, or one pass of the detected loop. EVERY and FIRST make steps of them.
+ */
 struct sp_turn_sink {
     void *context;
     /*

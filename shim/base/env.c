@@ -1,0 +1,24 @@
+#include "base/env.h"
+
+#include "base/loader.h"
+
+#include <dlfcn.h>
+#include <string.h>
+#include <unistd.h>
+
+const char *sp_env_get(const char *name)
+{
+    size_t length = strlen(name);
+    for (char **entry = environ; entry && *entry; entry++) {
+        if (strncmp(*entry, name, length) == 0 && (*entry)[length] == '=')
+            return (*entry)[length + 1] ? *entry + length + 1 : NULL;
+    }
+    return NULL;
+}
+
+void sp_env_set(const char *name, const char *value)
+{
+    int (*set)(const char *, const char *, int) = sp_loader_symbol(RTLD_NEXT, "setenv");
+    if (set)
+        set(name, value, 1);
+}

@@ -1,0 +1,52 @@
+#include "base/intern.h"
+
+#include "base/map.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define POOL_CAP_BYTES ((size_t)64 << 20)
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct sp_map pool = {.value_size = sizeof(char *)};
+static size_t pool_bytes;
+
+static const char *find_or_add(const char *text, uint64_t key)
+{
+    /* Strings whose hashes collide take the following keys. */
+    for (char **known; (known = sp_map_get(&pool, key)); key++) {
+        if (strcmp(*known, text) == 0)
+            return *known;
+    }
+    if (pool_bytes >= POOL_CAP_BYTES)
+        return NULL;
+    char *copy = strdup(text);
+    char **slot = copy ? sp_map_put(&pool, key) : NULL;
+    if (!slot) {
+        free(copy);
+        return NULL;
+    }
+    pool_bytes += strlen(copy) + 64; /* with its slot and the allocator's header */
+    *slot = copy;
+    return copy;
+}
+
+const char *sp_intern(const char *text)
+{
+    uint64_t key = sp_hash_text(text) >> 1;
+    sp_intern_lock();
+    const char *copy = find_or_add(text, key);
+    sp_intern_unlock();
+    return copy ? copy : "(name not kept)";
+}
+
+void sp_intern_lock(void)
+{
+    pthread_mutex_lock(&lock);
+}
+
+void sp_intern_unlock(void)
+{
+    pthread_mutex_unlock(&lock);
+}

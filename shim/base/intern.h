@@ -1,0 +1,15 @@
+/* One lasting copy of each distinct string, so that equal names have equal addresses. */
+#ifndef SP_BASE_INTERN_H
+#define SP_BASE_INTERN_H
+
+/*
+ * Thread-safe. Copies are never freed, so this is for names that a program has a fixed number of.
+ * Never NULL: with no memory, or with the pool at its cap, the result is a placeholder.
+ */
+const char *sp_intern(const char *text);
+
+/* Hold the pool across fork(), so that the child finds it usable. */
+void sp_intern_lock(void);
+void sp_intern_unlock(void);
+
+#endif

@@ -1,0 +1,33 @@
+/* What the dynamic loader knows, seen past our own dlsym hook. */
+#ifndef SP_BASE_LOADER_H
+#define SP_BASE_LOADER_H
+
+#include "base/compiler.h"
+
+#include <stdbool.h>
+
+typedef void *(*sp_dlsym_function)(void *handle, const char *name);
+
+/* The dlsym that the host would have had without us. NULL until sp_loader_dlsym() first runs. */
+extern SP_HIDDEN _Atomic sp_dlsym_function sp_next_dlsym;
+sp_dlsym_function sp_loader_dlsym(void);
+
+/* A lookup of our own: RTLD_NEXT means "after this library", and failure leaves no dlerror(). */
+void *sp_loader_symbol(void *handle, const char *name);
+
+/* A handle on a library that is already mapped, or NULL. It keeps the library loaded. */
+void *sp_loader_mapped(const char *name);
+
+/*
+ * The path of the object that holds `address`: "" for the program, NULL for none. Two addresses in
+ * one object give the same pointer.
+ */
+const char *sp_loader_path_of(const void *address);
+
+/* Calls `visit` with the path of each mapped library until it returns true. It must not dlopen. */
+void sp_loader_each(bool (*visit)(const char *path, void *context), void *context);
+
+/* Whether the file name in `path`, which may be NULL, starts with `prefix`. */
+bool sp_loader_is_named(const char *path, const char *prefix);
+
+#endif

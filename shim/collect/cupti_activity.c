@@ -1,0 +1,138 @@
+#include "collect/cupti_activity.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/thread.h"
+#include "collect/cupti_buffers.h"
+#include "collect/cupti_clock.h"
+#include "collect/cupti_host.h"
+#include "collect/cupti_records.h"
+#include "trace/inbox.h"
+
+/* For buffers that CUPTI's own thread is still handing over when a flush returns. */
+#define STRAGGLER_WAIT (500 * SP_MS)
+
+/* The API kinds go on first and off last: GPU records get their correlation ids from them. */
+static const CUpti_ActivityKind kinds[] = {
+    CUPTI_ACTIVITY_KIND_RUNTIME, CUPTI_ACTIVITY_KIND_DRIVER,  CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
+    CUPTI_ACTIVITY_KIND_MEMCPY,  CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET,
+};
+
+static size_t kinds_enabled;
+static CUpti_ActivityThreadIdType previous_thread_ids;
+static uint64_t drops_counted_ns;
+
+static void CUPTIAPI ignore_callback(void *context, CUpti_CallbackDomain domain,
+                                     CUpti_CallbackId id, const void *data)
+{
+    (void)context, (void)domain, (void)id, (void)data;
+}
+
+/* A subscription is the only way to notice nsys. Holding it would blank torch.profiler. */
+static const char *check_for_other_owner(void)
+{
+    if (sp_cupti_host.subscribed)
+        return NULL; /* the host's, and it traces nothing: activity needs no subscription */
+    CUpti_SubscriberHandle probe = NULL;
+    CUptiResult result = sp_cupti.Subscribe(&probe, ignore_callback, NULL);
+    if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED)
+        return "another tool, such as nsys, ncu or cuda-gdb, holds CUPTI";
+    if (result != CUPTI_SUCCESS)
+        return sp_cupti_failure("cuptiSubscribe", result);
+    return SP_CUPTI_TRY(Unsubscribe, probe);
+}
+
+static size_t take_drop_count(void)
+{
+    size_t dropped = 0;
+    return sp_cupti.ActivityGetNumDroppedRecords(NULL, 0, &dropped) == CUPTI_SUCCESS ? dropped : 0;
+}
+
+static void count_drops(void)
+{
+    struct sp_loss loss = {.count = take_drop_count(), .from = drops_counted_ns};
+    drops_counted_ns = sp_now();
+    loss.to = drops_counted_ns;
+    sp_inbox_lose(&loss);
+}
+
+static const char *enable_kinds(void)
+{
+    const char *failure = SP_CUPTI_TRY(SetThreadIdType, CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
+    if (!failure)
+        failure = SP_CUPTI_TRY(ActivityRegisterCallbacks, sp_cupti_buffer_requested,
+                               sp_cupti_buffer_completed);
+    if (!failure)
+        take_drop_count(); /* an earlier owner's */
+    drops_counted_ns = sp_now();
+    while (!failure && kinds_enabled < SP_COUNT(kinds)) {
+        failure = SP_CUPTI_TRY(ActivityEnable, kinds[kinds_enabled]);
+        kinds_enabled += !failure;
+    }
+    return failure;
+}
+
+const char *sp_cupti_start(const char *chosen)
+{
+    if (sp_cupti_host_is_tracing())
+        return "the program's own profiler is using CUPTI";
+    const char *failure = sp_cupti_load(chosen);
+    if (!failure)
+        failure = check_for_other_owner();
+    if (!failure)
+        failure = sp_cupti_clock_calibrate();
+    if (!failure)
+        failure = SP_CUPTI_TRY(GetThreadIdType, &previous_thread_ids);
+    if (failure)
+        return failure;
+    sp_cupti_records_prepare();
+    failure = enable_kinds();
+    if (failure)
+        sp_cupti_stop();
+    return failure;
+}
+
+const char *sp_cupti_poll(void)
+{
+    sp_cupti_clock_refine();
+    const char *failure = SP_CUPTI_TRY(ActivityFlushAll, 0);
+    count_drops();
+    return failure;
+}
+
+void sp_cupti_salvage(void)
+{
+    sp_cupti_clock_refine();
+    const char *failure = SP_CUPTI_TRY(ActivityFlushAll, CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+    if (failure)
+        sp_log(SP_LOG_INFO, "the last GPU records may be missing: %s", failure);
+    uint64_t issued = sp_cupti_buffers_issued();
+    uint64_t deadline = sp_now() + STRAGGLER_WAIT;
+    while (!failure && !sp_cupti_buffers_returned(issued) && sp_now() < deadline)
+        sp_sleep(SP_MS);
+    count_drops();
+    sp_cupti_buffers_disown();
+}
+
+static void disable_kind(CUpti_ActivityKind kind)
+{
+    /* A kind left on would slow the rest of the job, so it is worth a second try. */
+    if (sp_cupti.ActivityDisable(kind) == CUPTI_SUCCESS)
+        return;
+    const char *failure = SP_CUPTI_TRY(ActivityDisable, kind);
+    if (failure)
+        sp_log(SP_LOG_INFO, "CUPTI may go on tracing, and slow the program: %s", failure);
+}
+
+void sp_cupti_stop(void)
+{
+    bool was_tracing = kinds_enabled > 0;
+    while (kinds_enabled > 0)
+        disable_kind(kinds[--kinds_enabled]);
+    if (was_tracing)
+        sp_cupti_salvage();
+
+    sp_cupti.SetThreadIdType(previous_thread_ids);
+    if (sp_cupti_host.request && sp_cupti_host.complete)
+        sp_cupti.ActivityRegisterCallbacks(sp_cupti_host.request, sp_cupti_host.complete);
+}

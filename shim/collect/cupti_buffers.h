@@ -1,0 +1,20 @@
+/* The buffers that CUPTI fills. They are numbered, so that one can tell when all so far are back.
+ */
+#ifndef SP_COLLECT_CUPTI_BUFFERS_H
+#define SP_COLLECT_CUPTI_BUFFERS_H
+
+#include "collect/cupti_api.h"
+
+#include <stdbool.h>
+
+void CUPTIAPI sp_cupti_buffer_requested(uint8_t **buffer, size_t *size, size_t *most_records);
+void CUPTIAPI sp_cupti_buffer_completed(CUcontext context, uint32_t stream, uint8_t *buffer,
+                                        size_t size, size_t valid_size);
+
+uint64_t sp_cupti_buffers_issued(void);
+/* Whether the records of the first `issued` buffers are all in the inbox. */
+bool sp_cupti_buffers_returned(uint64_t issued);
+/* After a collection: a buffer that CUPTI still holds is not waited for, nor read if it comes. */
+void sp_cupti_buffers_disown(void);
+
+#endif

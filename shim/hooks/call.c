@@ -1,0 +1,211 @@
+#include "hooks/call.h"
+
+#include "base/thread.h"
+#include "hooks/capture.h"
+#include "hooks/driver.h"
+#include "steps/markers.h"
+#include "trace/inbox.h"
+#include "trace/output.h"
+#include "window/control.h"
+#include "window/lifecycle.h"
+#include "window/stepper.h"
+
+#include <errno.h>
+
+static bool blocks_host(const struct sp_call *call)
+{
+    return call->kind == SP_OP_COPY && call->synchronous && call->direction == SP_DOWNLOAD;
+}
+
+static void note_launch(struct sp_call *call, unsigned state)
+{
+    struct sp_label label = {.id = (uint32_t)sp_hash_number((uintptr_t)call->handle),
+                             .kind =
+                                 call->kind == SP_OP_GRAPH ? SP_SIGNAL_GRAPH : SP_SIGNAL_KERNEL};
+    if (call->kernel)
+        label = call->kernel->label;
+    if (state & SP_FIRST_LAUNCH) {
+        sp_identity();
+        sp_state_clear(SP_FIRST_LAUNCH);
+    }
+    bool may_be_hit = (label.traits & SP_TRAIT_MARKED) ||
+                      (call->kind == SP_OP_GRAPH && sp_config.marker.kind == SP_MARKER_GRAPH);
+    if (may_be_hit || (state & (SP_JOURNAL_ALL | SP_NOTE_NEXT)))
+        sp_stepper_note(call->ring, label, call->start, 0);
+    sp_ring_count_launch(call->ring);
+}
+
+static void enter_work(struct sp_call *call)
+{
+    if (call->kind == SP_OP_KERNEL)
+        call->kernel = sp_kernel_find(call->handle);
+    call->start = sp_ring_enter(call->ring);
+    unsigned state = sp_state();
+    bool is_launch = sp_op_is_launch((enum sp_op)call->kind);
+    if (is_launch || call->direction == SP_UPLOAD) {
+        sp_control_note_work();
+        if (state & SP_NOTE_NEXT)
+            sp_state_clear(SP_NOTE_NEXT);
+    }
+    if (is_launch)
+        note_launch(call, state);
+    else if (call->direction == SP_UPLOAD && (state & (SP_JOURNAL_ALL | SP_NOTE_NEXT)))
+        sp_stepper_note(call->ring, (struct sp_label){.kind = SP_SIGNAL_UPLOAD}, call->start, 0);
+
+    /* Read again: this very call may have begun the warm-up. */
+    call->recorded = sp_state() & SP_RECORDING;
+    if (call->recorded)
+        sp_control_await_attach(sp_capture_is_own());
+    else
+        sp_ring_leave(call->ring);
+}
+
+static void enter_stream_call(struct sp_call *call)
+{
+    if (call->config) {
+        const CUlaunchConfig *config = call->config;
+        call->stream = config->hStream;
+        memcpy(call->grid, (uint32_t[]){config->gridDimX, config->gridDimY, config->gridDimZ},
+               sizeof call->grid);
+        memcpy(call->block, (uint32_t[]){config->blockDimX, config->blockDimY, config->blockDimZ},
+               sizeof call->block);
+    }
+    if (!call->stream)
+        call->stream = call->per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
+    if (call->kind == SP_CALL_BEGIN_CAPTURE)
+        sp_capture_opening();
+    call->ring = sp_journal_ring();
+    if (call->kind > SP_OP_OTHER || !call->ring)
+        return;
+
+    bool is_sync = sp_op_is_sync((enum sp_op)call->kind);
+    if (!is_sync && (sp_state() & SP_CAPTURING) && sp_driver_is_capturing(call->stream))
+        return;
+    call->counted = true;
+    if (sp_op_is_work((enum sp_op)call->kind)) {
+        enter_work(call);
+    } else {
+        call->start = sp_now();
+        call->recorded = sp_state() & SP_RECORDING;
+    }
+}
+
+void sp_call_enter(struct sp_call *call)
+{
+    if (sp_thread_inside)
+        return;
+    int saved_errno = errno;
+    sp_thread_inside = true;
+    sp_lifecycle_configure();
+    if (call->kind >= SP_CALL_DESTROY_STREAM) {
+        call->entered = sp_state() != 0;
+    } else if (sp_lifecycle_start()) {
+        call->entered = true;
+        enter_stream_call(call);
+    }
+    sp_thread_inside = call->entered;
+    errno = saved_errno;
+}
+
+/* The default streams' handles are shared by every context, and by every thread. */
+static uint64_t unique_stream(CUstream stream, CUcontext context)
+{
+    if (stream == CU_STREAM_LEGACY)
+        return (uintptr_t)context;
+    if (stream == CU_STREAM_PER_THREAD)
+        return (uintptr_t)context + ((uint64_t)sp_thread_id() << 41);
+    return (uintptr_t)stream;
+}
+
+static void record(const struct sp_call *call, uint64_t end)
+{
+    static SP_TLS uint64_t last_collection;
+    CUcontext context = call->context ? call->context : sp_driver_context();
+    struct sp_event event = {
+        .kind = SP_EVENT_CALL,
+        .op = (uint8_t)call->kind,
+        .name = call->name,
+        .start = call->start,
+        .end = end,
+        .thread = sp_thread_id(),
+        .several = call->several,
+        .blocking = blocks_host(call),
+        .call = {.stream = unique_stream(call->stream, context),
+                 .context = (uintptr_t)context,
+                 .event = (uintptr_t)call->handle,
+                 .kernel = call->kernel ? call->kernel->name : NULL},
+    };
+    memcpy(event.call.grid, call->grid, sizeof call->grid);
+    memcpy(event.call.block, call->block, sizeof call->block);
+    if (sp_op_is_work(event.op)) {
+        event.gated = last_collection != sp_control_collection();
+        if (sp_op_is_launch(event.op))
+            last_collection = sp_control_collection();
+    }
+    sp_inbox_add(&event, 1);
+}
+
+static void note_sync(const struct sp_call *call, uint64_t end)
+{
+    static const uint8_t signals[] = {
+        [SP_OP_COPY] = SP_SIGNAL_SYNC_COPY,
+        [SP_OP_SYNC_DEVICE] = SP_SIGNAL_SYNC_DEVICE,
+        [SP_OP_SYNC_STREAM] = SP_SIGNAL_SYNC_STREAM,
+        [SP_OP_SYNC_EVENT] = SP_SIGNAL_SYNC_EVENT,
+    };
+    sp_stepper_note(call->ring, (struct sp_label){.kind = signals[call->kind]}, end,
+                    end - call->start);
+    if (sp_marker_is_sync(sp_config.marker.kind))
+        sp_state_set(SP_NOTE_NEXT);
+}
+
+static void leave_counted(const struct sp_call *call, bool succeeded)
+{
+    bool is_sync = sp_op_is_sync((enum sp_op)call->kind) || blocks_host(call);
+    if (succeeded && (call->recorded || is_sync)) {
+        uint64_t end = sp_now();
+        if (call->recorded)
+            record(call, end);
+        if (is_sync)
+            note_sync(call, end);
+    }
+    sp_ring_leave(call->ring);
+}
+
+static void leave_uncounted(const struct sp_call *call, CUresult result)
+{
+    bool succeeded = result == CUDA_SUCCESS;
+    void *made = NULL;
+    if (succeeded && call->made && sp_config.armed)
+        memcpy(&made, call->made, sizeof made);
+
+    if (call->kind == SP_CALL_INIT) {
+        sp_lifecycle_cuda_initialised((int)result);
+    } else if (call->kind == SP_CALL_NAME_KERNEL && made && call->kernel_name) {
+        sp_kernel_name(made, call->kernel_name);
+    } else if (call->kind == SP_CALL_ALIAS_KERNEL && made) {
+        sp_kernel_alias(made, call->handle);
+    } else if (call->kind == SP_CALL_BEGIN_CAPTURE) {
+        sp_capture_opened(call->stream, succeeded);
+    } else if (call->kind == SP_CALL_DESTROY_STREAM && succeeded) {
+        sp_capture_closed(call->stream);
+    } else if (call->kind == SP_CALL_END_CAPTURE) {
+        /* Most failures end the capture too; one from the wrong thread or stream does not. */
+        bool over = succeeded || !sp_driver_is_capturing(call->stream);
+        if (over && sp_capture_closed(call->stream) && call->ring)
+            sp_stepper_note(call->ring, (struct sp_label){.kind = SP_SIGNAL_CAPTURED}, sp_now(), 0);
+    }
+}
+
+void sp_call_leave(struct sp_call *call, CUresult result)
+{
+    if (!call->entered)
+        return;
+    int saved_errno = errno;
+    if (call->counted)
+        leave_counted(call, result == CUDA_SUCCESS);
+    else
+        leave_uncounted(call, result);
+    sp_thread_inside = false;
+    errno = saved_errno;
+}

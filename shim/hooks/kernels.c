@@ -1,0 +1,112 @@
+#include "hooks/kernels.h"
+
+#include "base/intern.h"
+#include "base/kernel_name.h"
+#include "hooks/driver.h"
+#include "window/seen.h"
+#include "window/state.h"
+
+#include <pthread.h>
+
+#define FIRST_SLOTS 1024
+#define MOST_SLOTS ((size_t)1 << 21) /* for a host that compiles kernels without end */
+
+struct sp_kernel_table *_Atomic sp_kernel_table;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static size_t handles;
+static struct sp_map by_name = {.value_size = sizeof(struct sp_kernel *)};
+
+static void store(struct sp_kernel_table *table, const void *handle, const struct sp_kernel *kernel)
+{
+    struct sp_kernel_slot *slot = sp_kernel_slot(table, handle);
+    slot->kernel = kernel;
+    slot->handle = handle; /* last: it is what readers go by */
+}
+
+static bool make_room(void)
+{
+    struct sp_kernel_table *old = sp_kernel_table;
+    size_t slots = old ? old->mask + 1 : 0;
+    if (handles < slots / 2)
+        return true;
+    size_t more = old ? slots * 2 : FIRST_SLOTS;
+    struct sp_kernel_table *table =
+        more <= MOST_SLOTS ? calloc(1, sizeof *table + more * sizeof table->slots[0]) : NULL;
+    if (!table)
+        return false;
+    table->mask = more - 1;
+    for (size_t i = 0; i < slots; i++) {
+        if (old->slots[i].handle)
+            store(table, old->slots[i].handle, old->slots[i].kernel);
+    }
+    sp_kernel_table = table;
+    return true;
+}
+
+/* With the lock held. */
+static void remember(const void *handle, const struct sp_kernel *kernel)
+{
+    bool is_new = !sp_kernel_known(handle);
+    if (kernel && (!is_new || make_room())) {
+        store(sp_kernel_table, handle, kernel);
+        handles += is_new;
+    }
+}
+
+static struct sp_label label_for(const void *handle, const char *name)
+{
+    struct sp_label label = {.kind = SP_SIGNAL_KERNEL};
+    label.id = (uint32_t)sp_hash_number(name ? sp_hash_text(name) : (uintptr_t)handle);
+    if (!name)
+        return label;
+    if (sp_config.marker.kind == SP_MARKER_AUTO)
+        label.traits = sp_kernel_traits(name);
+    if (sp_config.marker.kind == SP_MARKER_KERNEL) {
+        label.traits = sp_kernel_name_matches(sp_config.marker.glob, name) ? SP_TRAIT_MARKED : 0;
+        sp_seen_add(name);
+    }
+    return label;
+}
+
+static const struct sp_kernel *learn(const void *handle, const char *name)
+{
+    name = name ? sp_intern(name) : NULL;
+    struct sp_kernel described = {label_for(handle, name), name};
+    pthread_mutex_lock(&lock);
+    struct sp_kernel **known =
+        sp_map_put(&by_name, (uintptr_t)(name ? (const void *)name : handle));
+    if (known && !*known) {
+        *known = malloc(sizeof described);
+        if (*known)
+            **known = described;
+    }
+    const struct sp_kernel *kernel = known ? *known : NULL;
+    remember(handle, kernel);
+    pthread_mutex_unlock(&lock);
+    return kernel;
+}
+
+const struct sp_kernel *sp_kernel_find(const void *handle)
+{
+    const struct sp_kernel *kernel = sp_kernel_known(handle);
+    return kernel || !handle ? kernel : learn(handle, sp_driver_kernel_name(handle));
+}
+
+void sp_kernel_name(const void *handle, const char *name)
+{
+    /* Some hosts look a function up before every launch. */
+    const struct sp_kernel *kernel = sp_kernel_known(handle);
+    if (!kernel || !kernel->name || strcmp(kernel->name, name) != 0)
+        learn(handle, name);
+}
+
+void sp_kernel_alias(const void *handle, const void *original)
+{
+    const struct sp_kernel *kernel = sp_kernel_known(original);
+    if (!kernel || kernel == sp_kernel_known(handle))
+        return;
+    pthread_mutex_lock(&lock);
+    remember(handle, kernel);
+    pthread_mutex_unlock(&lock);
+}

@@ -1,0 +1,242 @@
+#include "settings/settings.h"
+
+#include "base/clock.h"
+#include "settings/values.h"
+
+#include <strings.h>
+
+#define LONGEST_VALUE 32768
+#define LONGEST_NAME 40 /* for spelling; anything longer is like no setting */
+#define LONGEST_RUN 200
+#define EXCERPT 60
+#define LARGEST_EVERY 1000000
+
+static const char *parse_range(struct sp_settings *settings, const char *value)
+{
+    return sp_parse_ranges(value, &settings->ranges);
+}
+
+static const char *parse_marker(struct sp_settings *settings, const char *value)
+{
+    return sp_parse_marker(value, &settings->marker);
+}
+
+static const char *parse_every(struct sp_settings *settings, const char *value)
+{
+    return sp_parse_count(value, 1, LARGEST_EVERY, &settings->every);
+}
+
+static const char *parse_first(struct sp_settings *settings, const char *value)
+{
+    return sp_parse_count(value, 1, SP_LARGEST_STEP, &settings->first);
+}
+
+static const char *parse_warmup(struct sp_settings *settings, const char *value)
+{
+    return sp_parse_count(value, 0, SP_LARGEST_STEP, &settings->warmup);
+}
+
+static const char *parse_output(struct sp_settings *settings, const char *value)
+{
+    settings->output = value;
+    return NULL;
+}
+
+static const char *parse_run(struct sp_settings *settings, const char *value)
+{
+    if (strchr(value, '/') || strcmp(value, ".") == 0 || strcmp(value, "..") == 0)
+        return "it names one folder inside " SP_SETTING_PREFIX "OUTPUT, so it cannot be a path";
+    if (strlen(value) > LONGEST_RUN)
+        return "it is too long for a folder's name";
+    settings->run = value;
+    return NULL;
+}
+
+static const char *parse_watch(struct sp_settings *settings, const char *value)
+{
+    static const char *const words[] = {"0", "1", "false", "true", "no", "yes", "off", "on", NULL};
+    int index = 0;
+    const char *problem = sp_parse_keyword(value, words, &index);
+    settings->watch = !problem && index % 2 == 1;
+    return problem;
+}
+
+static const char *parse_detach(struct sp_settings *settings, const char *value)
+{
+    static const char *const words[] = {"auto", "always", "never", NULL};
+    int index = 0;
+    const char *problem = sp_parse_keyword(value, words, &index);
+    if (!problem)
+        settings->detach = (enum sp_detach)index;
+    return problem;
+}
+
+static const char *parse_cupti(struct sp_settings *settings, const char *value)
+{
+    settings->cupti = value;
+    return NULL;
+}
+
+static const char *parse_max_mb(struct sp_settings *settings, const char *value)
+{
+    return sp_parse_amount(value, 1000000, &settings->max_bytes);
+}
+
+static const char *parse_max_seconds(struct sp_settings *settings, const char *value)
+{
+    return sp_parse_amount(value, SP_SECOND, &settings->max_ns);
+}
+
+static const char *parse_log(struct sp_settings *settings, const char *value)
+{
+    static const char *const words[] = {"quiet", "info", "debug", NULL};
+    int index = 0;
+    const char *problem = sp_parse_keyword(value, words, &index);
+    if (!problem)
+        settings->log = (enum sp_log_level)index;
+    return problem;
+}
+
+/* A test holds docs/settings.md to this table. */
+static const struct {
+    const char *name;
+    const char *(*parse)(struct sp_settings *settings, const char *value);
+    const char *fallback; /* the default, parsed like any value */
+    const char *example;
+    const char *meaning; /* of the example */
+} table[SP_SETTING_COUNT] = {
+    {"RANGE", parse_range, NULL, "3:5", "captures steps 3 and 4"},
+    {"MARKER", parse_marker, "auto", "nvtx:train_step*", "starts a step at each such range"},
+    {"EVERY", parse_every, "1", "4", "makes one step of four marker hits"},
+    {"FIRST", parse_first, "1", "1001", "numbers a resumed job's steps from 1001"},
+    {"WARMUP", parse_warmup, "1", "2", "turns CUPTI on two steps before each range"},
+    {"OUTPUT", parse_output, "stepprof-out", "/tmp/profiles", "writes there"},
+    {"RUN", parse_run, NULL, "baseline", "names the run's folder"},
+    {"WATCH", parse_watch, "0", "1", "keeps the ledger for the whole job; 0 does not"},
+    {"DETACH", parse_detach, "auto", "always", "finalises CUPTI; the others are auto and never"},
+    {"CUPTI", parse_cupti, NULL, "/usr/local/cuda/lib64", "loads CUPTI from there"},
+    {"MAX_MB", parse_max_mb, "500", "100", "cuts a window at 100 MB, uncompressed"},
+    {"MAX_SECONDS", parse_max_seconds, "600", "30", "cuts a window after 30 seconds"},
+    {"LOG", parse_log, "info", "debug", "says more; the others are quiet and info"},
+};
+
+const char *sp_setting_name(enum sp_setting setting)
+{
+    return table[setting].name;
+}
+
+/* Without the spaces, quotes and CR that env files and nested shells leave; NULL if empty. */
+static char *trimmed_copy(const char *value)
+{
+    static const char clutter[] = " \t\r\n\"'";
+    value += strspn(value, clutter);
+    size_t length = strlen(value);
+    while (length > 0 && strchr(clutter, value[length - 1]))
+        length--;
+    return length ? strndup(value, length) : NULL;
+}
+
+static size_t edit_distance(const char *typed, size_t length, const char *name)
+{
+    size_t row[LONGEST_NAME + 1];
+    for (size_t i = 0; i <= length; i++)
+        row[i] = i;
+    for (; *name; name++) {
+        size_t diagonal = row[0]++;
+        for (size_t i = 1; i <= length; i++) {
+            size_t replace = diagonal + ((typed[i - 1] | 0x20) != (*name | 0x20));
+            diagonal = row[i];
+            size_t skip = SP_MIN(row[i], row[i - 1]) + 1;
+            row[i] = SP_MIN(replace, skip);
+        }
+    }
+    return row[length];
+}
+
+static void complain_of_name(struct sp_text *complaints, const char *entry, size_t length)
+{
+    const char *typed = entry + strlen(SP_SETTING_PREFIX);
+    const char *closest = NULL;
+    size_t least = 3;
+    for (size_t i = 0; i < SP_SETTING_COUNT && length <= LONGEST_NAME; i++) {
+        size_t distance = edit_distance(typed, length, table[i].name);
+        if (distance < least) {
+            least = distance;
+            closest = table[i].name;
+        }
+    }
+    sp_text_excerpt(complaints, entry, EXCERPT);
+    sp_text_add(complaints, " is ignored: there is no such setting. ");
+    if (closest) {
+        sp_text_format(complaints, "Did you mean " SP_SETTING_PREFIX "%s?\n", closest);
+        return;
+    }
+    sp_text_add(complaints, "The settings are");
+    for (size_t i = 0; i < SP_SETTING_COUNT; i++)
+        sp_text_format(complaints, " %s%s", table[i].name, i + 1 < SP_SETTING_COUNT ? "," : ".\n");
+}
+
+static void take_entry(struct sp_settings *settings, const char *entry)
+{
+    size_t prefix = strlen(SP_SETTING_PREFIX);
+    if (strncasecmp(entry, SP_SETTING_PREFIX, prefix) != 0 || !strchr(entry, '='))
+        return;
+    size_t length = strcspn(entry + prefix, "=");
+    char *value = trimmed_copy(entry + prefix + length + 1);
+    if (!value)
+        return;
+    for (size_t i = 0; i < SP_SETTING_COUNT; i++) {
+        if (strncmp(entry, SP_SETTING_PREFIX, prefix) == 0 && strlen(table[i].name) == length &&
+            strncmp(entry + prefix, table[i].name, length) == 0) {
+            free(settings->given[i]);
+            settings->given[i] = value;
+            return;
+        }
+    }
+    free(value);
+    complain_of_name(&settings->complaints, entry, length);
+}
+
+static bool parse_setting(struct sp_settings *settings, enum sp_setting setting)
+{
+    if (table[setting].fallback)
+        table[setting].parse(settings, table[setting].fallback);
+    const char *value = settings->given[setting];
+    if (!value)
+        return true;
+    const char *problem =
+        strlen(value) > LONGEST_VALUE ? "it is too long" : table[setting].parse(settings, value);
+    if (!problem)
+        return true;
+
+    const char *name = table[setting].name;
+    sp_text_format(&settings->complaints, SP_SETTING_PREFIX "%s=", name);
+    sp_text_excerpt(&settings->complaints, value, EXCERPT);
+    sp_text_format(&settings->complaints,
+                   " is not valid: %s. For example, " SP_SETTING_PREFIX "%s=%s %s. "
+                   "The program runs on, unprofiled.\n",
+                   problem, name, table[setting].example, table[setting].meaning);
+    return false;
+}
+
+void sp_settings_read(struct sp_settings *settings, char *const *environment)
+{
+    *settings = (struct sp_settings){0};
+    for (; environment && *environment; environment++)
+        take_entry(settings, *environment);
+
+    bool wanted = settings->given[SP_SETTING_RANGE] || settings->given[SP_SETTING_WATCH];
+    bool good = true;
+    for (int setting = 0; setting < SP_SETTING_COUNT && wanted; setting++)
+        good = parse_setting(settings, (enum sp_setting)setting) && good;
+    settings->armed = good && (settings->ranges.count > 0 || settings->watch);
+}
+
+void sp_settings_free(struct sp_settings *settings)
+{
+    for (size_t i = 0; i < SP_SETTING_COUNT; i++)
+        free(settings->given[i]);
+    SP_VEC_FREE(&settings->ranges);
+    sp_text_free(&settings->complaints);
+    *settings = (struct sp_settings){0};
+}

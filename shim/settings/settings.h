@@ -1,0 +1,86 @@
+/* The PROFILE_STEP_* settings, parsed. */
+#ifndef SP_SETTINGS_SETTINGS_H
+#define SP_SETTINGS_SETTINGS_H
+
+#include "base/log.h"
+#include "base/phase.h"
+#include "base/text.h"
+#include "base/vec.h"
+
+#define SP_SETTING_PREFIX "PROFILE_STEP_"
+#define SP_OPEN_END UINT64_MAX
+
+struct sp_range {
+    unsigned phases;     /* a bit per enum sp_phase */
+    uint64_t first, end; /* `end` is excluded, or SP_OPEN_END */
+};
+
+enum sp_marker_kind {
+    SP_MARKER_AUTO,
+    SP_MARKER_SYNC,
+    SP_MARKER_SYNC_DEVICE,
+    SP_MARKER_SYNC_STREAM,
+    SP_MARKER_SYNC_EVENT,
+    SP_MARKER_KERNEL,
+    SP_MARKER_GRAPH,
+    SP_MARKER_LAUNCH,
+    SP_MARKER_NVTX,
+};
+
+struct sp_marker {
+    enum sp_marker_kind kind;
+    const char *glob; /* KERNEL and NVTX */
+};
+
+enum sp_detach {
+    SP_DETACH_AUTO,
+    SP_DETACH_ALWAYS,
+    SP_DETACH_NEVER
+};
+
+/* In the order of the table in settings.c. */
+enum sp_setting {
+    SP_SETTING_RANGE,
+    SP_SETTING_MARKER,
+    SP_SETTING_EVERY,
+    SP_SETTING_FIRST,
+    SP_SETTING_WARMUP,
+    SP_SETTING_OUTPUT,
+    SP_SETTING_RUN,
+    SP_SETTING_WATCH,
+    SP_SETTING_DETACH,
+    SP_SETTING_CUPTI,
+    SP_SETTING_MAX_MB,
+    SP_SETTING_MAX_SECONDS,
+    SP_SETTING_LOG,
+    SP_SETTING_COUNT
+};
+
+typedef SP_VEC(struct sp_range) sp_ranges;
+
+struct sp_settings {
+    sp_ranges ranges; /* sorted by first step; no step is in two of them */
+    struct sp_marker marker;
+    uint64_t every, first, warmup;
+    const char *output, *run, *cupti; /* `run` and `cupti` may be NULL */
+    bool watch;
+    enum sp_detach detach;
+    uint64_t max_bytes, max_ns;
+    enum sp_log_level log;
+
+    bool armed;                    /* there is something to do, and every value is good */
+    char *given[SP_SETTING_COUNT]; /* each value as set, trimmed, or NULL; owns the strings above */
+    struct sp_text complaints;     /* a line for each bad value or unknown name */
+};
+
+/* Reads `environment`, a NULL-terminated array of NAME=VALUE, and keeps no pointer into it. */
+void sp_settings_read(struct sp_settings *settings, char *const *environment);
+void sp_settings_free(struct sp_settings *settings);
+
+/* Without the prefix. */
+const char *sp_setting_name(enum sp_setting setting);
+
+/* The range as a user would write it. */
+void sp_text_range(struct sp_text *text, const struct sp_range *range);
+
+#endif

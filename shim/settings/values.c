@@ -1,0 +1,194 @@
+#include "settings/values.h"
+
+#define UNNAMED_PHASES (1U << SP_PHASE_LOOP | 1U << SP_PHASE_TRAIN)
+#define LARGEST_AMOUNT UINT64_C(1000000000)
+
+static bool is_digit(char c)
+{
+    return c >= '0' && c <= '9';
+}
+
+static void skip_spaces(const char **at)
+{
+    while (**at == ' ' || **at == '\t')
+        (*at)++;
+}
+
+/* Moves past `word`, in any letter case, and the spaces around it; or does not move. */
+static bool take(const char **at, const char *word)
+{
+    const char *next = *at;
+    skip_spaces(&next);
+    for (; *word; word++, next++) {
+        bool upper = *next >= 'A' && *next <= 'Z';
+        if ((upper ? *next - 'A' + 'a' : *next) != *word)
+            return false;
+    }
+    skip_spaces(&next);
+    *at = next;
+    return true;
+}
+
+static const char *take_number(const char **at, uint64_t most, uint64_t *number)
+{
+    skip_spaces(at);
+    if (**at == '-' && is_digit((*at)[1]))
+        return "it cannot be negative";
+    if (!is_digit(**at))
+        return "expected a whole number";
+    for (*number = 0; is_digit(**at); (*at)++) {
+        *number = *number * 10 + (uint64_t)(**at - '0');
+        if (*number > most)
+            return "the number is too large";
+    }
+    skip_spaces(at);
+    return NULL;
+}
+
+/* A range with no phase of its own keeps the phase of the one before it in the list. */
+static const char *take_phase(const char **at, unsigned *phases)
+{
+    for (int phase = 0; phase < SP_PHASE_COUNT; phase++) {
+        const char *next = *at;
+        if (take(&next, sp_phase_name((enum sp_phase)phase)) && take(&next, "=")) {
+            *at = next;
+            *phases = 1U << phase;
+            return NULL;
+        }
+    }
+    return (*at)[strcspn(*at, "=,")] == '=' ? "the phases are train, eval and loop" : NULL;
+}
+
+static const char *take_range(const char **at, struct sp_range *range)
+{
+    const char *problem = take_phase(at, &range->phases);
+    if (!problem)
+        problem = take_number(at, SP_LARGEST_STEP, &range->first);
+    if (problem)
+        return problem;
+    if (**at == '-' || strncmp(*at, "..", 2) == 0)
+        return "write FIRST:END, where END is excluded, unlike the end of FIRST-LAST in other "
+               "tools: steps 3 to 5 are 3:6";
+    if (range->first == 0)
+        return "steps are counted from 1";
+
+    range->end = range->first + 1;
+    if (!take(at, ":"))
+        return NULL;
+    if (**at == '\0' || **at == ',') {
+        range->end = SP_OPEN_END;
+        return NULL;
+    }
+    problem = take_number(at, SP_LARGEST_STEP, &range->end);
+    if (!problem && range->end <= range->first)
+        return "the end is excluded, so it must be greater than the first step";
+    return problem;
+}
+
+static const char *insert_range(sp_ranges *ranges, struct sp_range range)
+{
+    SP_VEC_EACH (other, ranges) {
+        if ((other->phases & range.phases) && other->first < range.end && range.first < other->end)
+            return "two of the ranges overlap";
+    }
+    if (!SP_VEC_PUSH(ranges, range))
+        return "out of memory";
+    size_t at = ranges->count - 1;
+    for (; at > 0 && ranges->items[at - 1].first > range.first; at--)
+        ranges->items[at] = ranges->items[at - 1];
+    ranges->items[at] = range;
+    return NULL;
+}
+
+const char *sp_parse_ranges(const char *value, sp_ranges *ranges)
+{
+    struct sp_range range = {.phases = UNNAMED_PHASES};
+    do {
+        const char *problem = take_range(&value, &range);
+        if (!problem)
+            problem = insert_range(ranges, range);
+        if (problem)
+            return problem;
+    } while (take(&value, ",") && *value);
+    return *value ? "expected STEP, FIRST:END or FIRST:, with commas between them" : NULL;
+}
+
+void sp_text_range(struct sp_text *text, const struct sp_range *range)
+{
+    if (range->phases != UNNAMED_PHASES)
+        sp_text_format(text, "%s=", sp_phase_name((enum sp_phase)__builtin_ctz(range->phases)));
+    sp_text_number(text, range->first);
+    sp_text_add(text, ":");
+    if (range->end != SP_OPEN_END)
+        sp_text_number(text, range->end);
+}
+
+const char *sp_parse_marker(const char *value, struct sp_marker *marker)
+{
+    static const struct {
+        const char *word;
+        const char *argument; /* a keyword, "*" for any glob, or NULL for none */
+        enum sp_marker_kind kind;
+    } forms[] = {
+        {"auto", NULL, SP_MARKER_AUTO},
+        {"sync", NULL, SP_MARKER_SYNC},
+        {"sync", "device", SP_MARKER_SYNC_DEVICE},
+        {"sync", "stream", SP_MARKER_SYNC_STREAM},
+        {"sync", "event", SP_MARKER_SYNC_EVENT},
+        {"kernel", "*", SP_MARKER_KERNEL},
+        {"graph", NULL, SP_MARKER_GRAPH},
+        {"launch", NULL, SP_MARKER_LAUNCH},
+        {"nvtx", "*", SP_MARKER_NVTX},
+    };
+    for (size_t i = 0; i < SP_COUNT(forms); i++) {
+        const char *at = value;
+        const char *argument = forms[i].argument;
+        if (!take(&at, forms[i].word) || (argument && !take(&at, ":")))
+            continue;
+        bool has_glob = argument && *argument == '*';
+        if (has_glob ? *at != '\0' : (!argument || take(&at, argument)) && *at == '\0') {
+            *marker = (struct sp_marker){forms[i].kind, has_glob ? at : NULL};
+            return NULL;
+        }
+    }
+    return "the markers are auto, sync, sync:device, sync:stream, sync:event, kernel:GLOB, graph, "
+           "launch and nvtx:GLOB";
+}
+
+const char *sp_parse_count(const char *value, uint64_t least, uint64_t most, uint64_t *count)
+{
+    const char *problem = take_number(&value, most, count);
+    if (problem)
+        return problem;
+    if (*value)
+        return "expected a whole number";
+    return *count < least ? "it cannot be 0" : NULL;
+}
+
+const char *sp_parse_amount(const char *value, uint64_t unit, uint64_t *amount)
+{
+    uint64_t whole = 0;
+    const char *problem = *value == '.' ? NULL : take_number(&value, LARGEST_AMOUNT, &whole);
+    if (problem)
+        return is_digit(*value) || *value == '-' ? problem : "expected a number";
+    *amount = whole * unit;
+    if (*value == '.') {
+        for (value++; is_digit(*value); value++) {
+            unit /= 10;
+            *amount += (uint64_t)(*value - '0') * unit;
+        }
+    }
+    if (*value)
+        return "expected a number with no unit, and a point before any decimals";
+    return *amount == 0 ? "it cannot be 0" : NULL;
+}
+
+const char *sp_parse_keyword(const char *value, const char *const *words, int *index)
+{
+    for (*index = 0; words[*index]; (*index)++) {
+        const char *at = value;
+        if (take(&at, words[*index]) && *at == '\0')
+            return NULL;
+    }
+    return "it is not one of the choices";
+}

@@ -1,0 +1,18 @@
+/* Parsers for the settings' values. Each returns NULL, or a phrase that says what is wrong. */
+#ifndef SP_SETTINGS_VALUES_H
+#define SP_SETTINGS_VALUES_H
+
+#include "settings/settings.h"
+
+/* Far beyond any job, and small enough that no sum or product of steps and EVERY overflows. */
+#define SP_LARGEST_STEP UINT64_C(999999999999)
+
+const char *sp_parse_ranges(const char *value, sp_ranges *ranges);
+const char *sp_parse_marker(const char *value, struct sp_marker *marker);
+const char *sp_parse_count(const char *value, uint64_t least, uint64_t most, uint64_t *count);
+/* A positive decimal number, such as 0.5, multiplied by `unit`. */
+const char *sp_parse_amount(const char *value, uint64_t unit, uint64_t *amount);
+/* `words` ends with NULL. */
+const char *sp_parse_keyword(const char *value, const char *const *words, int *index);
+
+#endif

@@ -1,0 +1,32 @@
+/* Counts steps by whichever marker is set, and numbers them by EVERY and FIRST. */
+#ifndef SP_STEPS_COUNTER_H
+#define SP_STEPS_COUNTER_H
+
+#include "steps/detector.h"
+#include "steps/markers.h"
+
+struct sp_counter {
+    const struct sp_settings *settings;
+    struct sp_turn_sink steps;    /* gets steps, not turns */
+    struct sp_detector *detector; /* `auto` only */
+    struct sp_markers markers;    /* any other marker */
+    struct sp_outlook outlook;    /* as of the last feed, in turns */
+};
+
+/* The counter must not move afterwards. False if memory has run out. */
+bool sp_counter_init(struct sp_counter *counter, const struct sp_settings *settings,
+                     const struct sp_turn_sink *steps);
+void sp_counter_free(struct sp_counter *counter);
+
+void sp_counter_feed(struct sp_counter *counter, const struct sp_signal *signals, size_t count);
+void sp_counter_finish(struct sp_counter *counter);
+
+/* The fewest turns that must still begin before `step` of `phase` can be running; 0 if it may be.
+ */
+uint64_t sp_counter_turns_until(const struct sp_counter *counter, enum sp_phase phase,
+                                uint64_t step);
+
+/* The number that the phase's first step has. */
+uint64_t sp_counter_first_step(const struct sp_counter *counter, enum sp_phase phase);
+
+#endif

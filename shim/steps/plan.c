@@ -1,0 +1,149 @@
+#include "steps/plan.h"
+
+bool sp_plan_init(struct sp_plan *plan, const struct sp_settings *settings,
+                  void (*on_end)(const struct sp_plan_entry *, enum sp_plan_end, uint64_t))
+{
+    *plan = (struct sp_plan){.settings = settings, .on_end = on_end};
+    SP_VEC_EACH (range, &settings->ranges) {
+        if (!SP_VEC_PUSH(&plan->entries, (struct sp_plan_entry){.range = *range}))
+            return false;
+    }
+    return true;
+}
+
+void sp_plan_free(struct sp_plan *plan)
+{
+    SP_VEC_FREE(&plan->entries);
+}
+
+void sp_plan_rearm(struct sp_plan *plan)
+{
+    SP_VEC_EACH (entry, &plan->entries)
+        *entry = (struct sp_plan_entry){.range = entry->range};
+    plan->undone = 0;
+    plan->keeping = NULL;
+}
+
+static void end_range(struct sp_plan *plan, struct sp_plan_entry *entry, enum sp_plan_end why,
+                      uint64_t ns)
+{
+    entry->state = SP_RANGE_DONE;
+    if (plan->keeping == entry)
+        plan->keeping = NULL;
+    while (!sp_plan_done(plan) && plan->entries.items[plan->undone].state == SP_RANGE_DONE)
+        plan->undone++;
+    plan->on_end(entry, why, ns);
+}
+
+void sp_plan_check_time(struct sp_plan *plan, uint64_t now)
+{
+    struct sp_plan_entry *entry = plan->keeping;
+    if (!entry)
+        return;
+    uint64_t limit = plan->step_start + (plan->settings->max_ns - entry->kept_ns);
+    if (now > limit)
+        end_range(plan, entry, SP_END_TIME_CAP, limit);
+}
+
+static void end_step(struct sp_plan *plan, uint64_t ns)
+{
+    sp_plan_check_time(plan, ns);
+    if (plan->keeping)
+        plan->keeping->kept_ns += ns - plan->step_start;
+    plan->keeping = NULL;
+    plan->step_start = ns;
+}
+
+static bool is_in_last_step(const struct sp_plan_entry *entry)
+{
+    return entry->last + 1 == entry->range.end;
+}
+
+static void take_step(struct sp_plan *plan, struct sp_plan_entry *entry, bool collecting)
+{
+    entry->state = SP_RANGE_OPEN;
+    if (!collecting) {
+        entry->missed++;
+        return;
+    }
+    if (entry->window == 0)
+        entry->window = ++plan->windows;
+    plan->keeping = entry;
+}
+
+uint32_t sp_plan_step(struct sp_plan *plan, enum sp_phase phase, uint64_t step, uint64_t ns,
+                      bool collecting)
+{
+    end_step(plan, ns);
+    for (size_t i = plan->undone; i < plan->entries.count; i++) {
+        struct sp_plan_entry *entry = &plan->entries.items[i];
+        bool open = entry->state == SP_RANGE_OPEN;
+        bool applies = open ? entry->phase == phase : entry->range.phases & 1U << phase;
+        if (entry->state == SP_RANGE_DONE)
+            continue;
+        if (open && is_in_last_step(entry)) {
+            end_range(plan, entry, SP_END_REACHED, ns);
+        } else if (applies && step >= entry->range.end) {
+            end_range(plan, entry, SP_END_REACHED, ns); /* it lay before FIRST */
+        } else if (applies && step >= entry->range.first) {
+            entry->phase = phase;
+            entry->last = step;
+            take_step(plan, entry, collecting);
+        }
+    }
+    return plan->keeping ? plan->keeping->window : 0;
+}
+
+void sp_plan_cut(struct sp_plan *plan, uint32_t window, uint64_t now)
+{
+    SP_VEC_EACH (entry, &plan->entries) {
+        if (entry->state == SP_RANGE_OPEN && entry->window == window)
+            end_range(plan, entry, SP_END_SIZE_CAP, now);
+    }
+}
+
+void sp_plan_finish(struct sp_plan *plan, uint64_t now)
+{
+    end_step(plan, now);
+    SP_VEC_EACH (entry, &plan->entries) {
+        bool whole = is_in_last_step(entry) || entry->range.end == SP_OPEN_END;
+        if (entry->state == SP_RANGE_OPEN)
+            end_range(plan, entry, whole ? SP_END_REACHED : SP_END_EXIT, now);
+    }
+}
+
+static uint64_t turns_until_warmup(const struct sp_plan *plan, const struct sp_range *range,
+                                   const struct sp_counter *counter)
+{
+    /* `auto` learns of a boundary only after it, so it needs the step before even with WARMUP=0. */
+    uint64_t lead = SP_MAX(plan->settings->warmup, counter->detector ? 1 : 0);
+    uint64_t fewest = UINT64_MAX;
+    for (enum sp_phase phase = 0; phase < SP_PHASE_COUNT; phase++) {
+        bool possible = (range->phases & 1U << phase) &&
+                        (counter->detector || phase == SP_PHASE_LOOP) &&
+                        range->end > sp_counter_first_step(counter, phase);
+        if (possible) {
+            uint64_t step = range->first - SP_MIN(range->first, lead);
+            uint64_t turns = sp_counter_turns_until(counter, phase, step);
+            fewest = SP_MIN(fewest, turns);
+        }
+    }
+    return fewest;
+}
+
+struct sp_plan_need sp_plan_need(const struct sp_plan *plan, const struct sp_counter *counter)
+{
+    struct sp_plan_need need = {false, UINT64_MAX};
+    for (size_t i = plan->undone; i < plan->entries.count; i++) {
+        const struct sp_plan_entry *entry = &plan->entries.items[i];
+        if (entry->state == SP_RANGE_DONE)
+            continue;
+        bool open = entry->state == SP_RANGE_OPEN;
+        uint64_t turns = open ? entry->range.end - entry->last
+                              : turns_until_warmup(plan, &entry->range, counter);
+        need.collect = need.collect || open || turns == 0;
+        if (turns > 0)
+            need.turns = SP_MIN(need.turns, turns);
+    }
+    return need;
+}

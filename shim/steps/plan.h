@@ -1,0 +1,66 @@
+/* Which steps go into which window, and when collection has to be on for that. */
+#ifndef SP_STEPS_PLAN_H
+#define SP_STEPS_PLAN_H
+
+#include "steps/counter.h"
+
+/* A range's progress. A range gives one window, and another if a recount arms it again. */
+struct sp_plan_entry {
+    struct sp_range range;
+    enum {
+        SP_RANGE_WAITING,
+        SP_RANGE_OPEN,
+        SP_RANGE_DONE
+    } state;
+    uint32_t window; /* from 1; 0 until a step has been kept */
+    enum sp_phase phase;
+    uint64_t last;    /* the latest of its steps to begin, or 0 */
+    uint64_t missed;  /* steps that began while collection was off */
+    uint64_t kept_ns; /* the length of its finished steps */
+};
+
+enum sp_plan_end {
+    SP_END_REACHED,
+    SP_END_EXIT, /* the program ended before the range did */
+    SP_END_TIME_CAP,
+    SP_END_SIZE_CAP,
+};
+
+struct sp_plan {
+    const struct sp_settings *settings;
+    SP_VEC(struct sp_plan_entry) entries;
+    size_t undone;                 /* every entry before this one is done */
+    struct sp_plan_entry *keeping; /* the entry that keeps the current step, or NULL */
+    uint64_t step_start;
+    uint32_t windows;
+    /* A range that had begun is over. entry->window is 0 if all of it was missed. */
+    void (*on_end)(const struct sp_plan_entry *entry, enum sp_plan_end why, uint64_t ns);
+};
+
+bool sp_plan_init(struct sp_plan *plan, const struct sp_settings *settings,
+                  void (*on_end)(const struct sp_plan_entry *, enum sp_plan_end, uint64_t));
+void sp_plan_free(struct sp_plan *plan);
+
+/* A step began, with collection on or off. Returns the window that keeps it, or 0. */
+uint32_t sp_plan_step(struct sp_plan *plan, enum sp_phase phase, uint64_t step, uint64_t ns,
+                      bool collecting);
+/* Ends the current window if it has run past MAX_SECONDS by `now`. */
+void sp_plan_check_time(struct sp_plan *plan, uint64_t now);
+void sp_plan_cut(struct sp_plan *plan, uint32_t window, uint64_t now);
+void sp_plan_finish(struct sp_plan *plan, uint64_t now);
+/* After a recount: every range is to come again. */
+void sp_plan_rearm(struct sp_plan *plan);
+
+struct sp_plan_need {
+    bool collect;
+    uint64_t turns; /* the fewest that must begin before a range's warm-up or end; at least 1 */
+};
+
+struct sp_plan_need sp_plan_need(const struct sp_plan *plan, const struct sp_counter *counter);
+
+static inline bool sp_plan_done(const struct sp_plan *plan)
+{
+    return plan->undone == plan->entries.count;
+}
+
+#endif

@@ -1,0 +1,35 @@
+/* The process's ledger. Any thread queues lines; only sp_ledger_flush() touches the disk. */
+#ifndef SP_TRACE_LEDGER_H
+#define SP_TRACE_LEDGER_H
+
+#include "base/log.h"
+#include "base/phase.h"
+#include "base/text.h"
+
+struct sp_ledger_step {
+    enum sp_phase phase;
+    uint64_t step, first_launch, launches;
+    uint64_t start_ns, dur_ns, sync_ns;
+};
+
+/* `members` ends the `process` line, as written by trace/json.h. Copied. */
+void sp_ledger_describe(const char *members);
+
+void sp_ledger_step(const struct sp_ledger_step *step);
+void sp_ledger_recount(enum sp_phase phase, const char *why);
+/* For sp_log_set_deferral(): the message goes to stderr and into a `note` line. */
+void sp_ledger_note(enum sp_log_level level, const char *message);
+/* A line of any other type; `members` is as above. `window` lines outlive a rotation. */
+void sp_ledger_line(const char *type, const char *members);
+
+/*
+ * One thread at a time. Lines wait until the identity is fixed, since it names the file. Returns 0,
+ * or an errno value once; after that only the messages go on.
+ */
+int sp_ledger_flush(void);
+/* The last flush. */
+void sp_ledger_close(void);
+/* Prints the queued messages and writes nothing, for when there can be no ledger. */
+void sp_ledger_abandon(void);
+
+#endif

@@ -1,0 +1,144 @@
+#include "window/explain.h"
+
+#include "base/intern.h"
+#include "window/seen.h"
+
+#include <inttypes.h>
+
+#define MOST_RANGES_NAMED 5
+#define GLOB_COLUMNS 80
+
+static void add_step_meaning(struct sp_text *text, const struct sp_counter *counter)
+{
+    static const char *const meanings[] = {
+        [SP_MARKER_SYNC] = "ends at a host sync",
+        [SP_MARKER_SYNC_DEVICE] = "ends at a device sync",
+        [SP_MARKER_SYNC_STREAM] = "ends at a stream sync",
+        [SP_MARKER_SYNC_EVENT] = "ends at an event sync",
+        [SP_MARKER_KERNEL] = "starts at a run of kernels named ",
+        [SP_MARKER_GRAPH] = "starts at a graph launch",
+        [SP_MARKER_LAUNCH] = "starts at a launch",
+        [SP_MARKER_NVTX] = "starts at an NVTX range or mark named ",
+    };
+    const struct sp_settings *settings = counter->settings;
+    if (counter->detector) {
+        char description[256];
+        sp_detector_describe(counter->detector, description, sizeof description);
+        sp_text_format(text, "step = %s", description);
+    } else {
+        sp_text_format(text, "a step %s", meanings[settings->marker.kind]);
+        sp_text_excerpt(text, settings->marker.glob ? settings->marker.glob : "", GLOB_COLUMNS);
+    }
+    if (settings->every > 1)
+        sp_text_format(text, ", taken %" PRIu64 " at a time", settings->every);
+    if (settings->first > 1)
+        sp_text_format(text, ", counted from %" PRIu64, settings->first);
+}
+
+static void say(struct sp_text *text)
+{
+    sp_log(SP_LOG_INFO, "%s", sp_text_string(text));
+    sp_text_free(text);
+}
+
+void sp_explain_step(const struct sp_counter *counter)
+{
+    struct sp_text text = {0};
+    add_step_meaning(&text, counter);
+    say(&text);
+}
+
+const char *sp_explain_end(const struct sp_plan_entry *entry, enum sp_plan_end why)
+{
+    struct sp_text text = {0};
+    if (why == SP_END_EXIT)
+        sp_text_format(&text, "the program ended in step %" PRIu64 ", before the range did",
+                       entry->last);
+    else if (why == SP_END_TIME_CAP)
+        sp_text_format(&text, "PROFILE_STEP_MAX_SECONDS cut it in step %" PRIu64, entry->last);
+    else if (entry->missed > 0)
+        sp_text_format(&text,
+                       "%" PRIu64 " of the range's steps began before their number was known",
+                       entry->missed);
+    const char *reason = text.length ? sp_intern(text.data) : NULL;
+    sp_text_free(&text);
+    return reason;
+}
+
+void sp_explain_miss(const struct sp_plan_entry *entry, bool recounted)
+{
+    struct sp_text text = {0};
+    sp_text_add(&text, "range ");
+    sp_text_range(&text, &entry->range);
+    if (entry->last == 0)
+        sp_text_add(&text, " was not captured: it lies before the first step of this run");
+    else if (recounted)
+        sp_text_add(&text,
+                    " is already past by the new count, so it is not captured by that count");
+    else
+        sp_text_add(&text,
+                    " was not captured: its steps were over before their numbers were known. "
+                    "Choose later steps, or set PROFILE_STEP_MARKER");
+    say(&text);
+}
+
+static void add_why_no_steps(struct sp_text *text, const struct sp_counter *counter,
+                             uint64_t launches)
+{
+    const struct sp_marker *marker = &counter->settings->marker;
+    sp_text_format(text, "0 steps ran, in %" PRIu64 " launches. ", launches);
+    if (counter->detector) {
+        char description[256];
+        sp_detector_describe(counter->detector, description, sizeof description);
+        sp_text_format(text,
+                       "Automatic detection says: %s. Say what a step is with "
+                       "PROFILE_STEP_MARKER=sync, kernel:GLOB, nvtx:GLOB, graph or launch",
+                       description);
+        return;
+    }
+    sp_text_add(text, "The marker never matched: ");
+    add_step_meaning(text, counter);
+    if (!marker->glob)
+        return;
+    sp_text_add(text, ". Names seen: ");
+    if (!sp_text_seen(text, marker->kind == SP_MARKER_KERNEL))
+        sp_text_add(text, "none");
+}
+
+static size_t add_waiting_ranges(struct sp_text *text, const struct sp_plan *plan)
+{
+    size_t waiting = 0;
+    SP_VEC_EACH (entry, &plan->entries) {
+        if (entry->state != SP_RANGE_WAITING || ++waiting > MOST_RANGES_NAMED)
+            continue;
+        sp_text_add(text, waiting == 1 ? "range " : ",");
+        sp_text_range(text, &entry->range);
+    }
+    if (waiting > 0)
+        sp_text_format(text, "%s was not reached: ", waiting > MOST_RANGES_NAMED ? ",..." : "");
+    return waiting;
+}
+
+void sp_explain_unreached(const struct sp_plan *plan, const struct sp_counter *counter,
+                          const uint64_t steps[SP_PHASE_COUNT], uint64_t launches)
+{
+    struct sp_text text = {0};
+    size_t waiting = add_waiting_ranges(&text, plan);
+    size_t phases = 0;
+    for (enum sp_phase phase = 0; phase < SP_PHASE_COUNT; phase++) {
+        if (steps[phase] == 0)
+            continue;
+        sp_text_format(&text, "%s%" PRIu64 " step%s ran in phase %s", phases++ ? ", " : "",
+                       steps[phase], steps[phase] == 1 ? "" : "s", sp_phase_name(phase));
+    }
+    if (phases == 0) {
+        add_why_no_steps(&text, counter, launches);
+    } else if (waiting == 0) {
+        sp_text_free(&text);
+        return;
+    } else {
+        sp_text_add(&text, "; ");
+        add_step_meaning(&text, counter);
+    }
+    say(&text);
+}

@@ -1,0 +1,252 @@
+#include "window/lifecycle.h"
+
+#include "base/intern.h"
+#include "base/thread.h"
+#include "collect/cupti_search.h"
+#include "trace/file.h"
+#include "trace/json.h"
+#include "trace/ledger.h"
+#include "trace/output.h"
+#include "window/control.h"
+#include "window/state.h"
+#include "window/stepper.h"
+#include "window/writer.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <unistd.h>
+
+#define LEDGER_TICK (50 * SP_MS)
+/* Longer than the control thread's own patience, so that it can still write a partial window. */
+#define EXIT_PATIENCE (SP_PATIENCE + 5 * SP_SECOND)
+#define LONGEST_EXIT (60 * SP_SECOND)
+#define LONGEST_COMMAND 4096
+
+static pthread_mutex_t start_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct sp_text command;
+static _Atomic pid_t started_in; /* the process that has our threads */
+static bool forked_while_running;
+static _Atomic int init_result = -1;
+
+static struct sp_bell wake, done;
+static _Atomic uint64_t exit_ns;
+static atomic_bool over;
+
+static void after_fork_in_child(void)
+{
+    sp_intern_unlock();
+    init_result = -1;
+    if (started_in == 0)
+        return;
+    /* Our threads did not come along, and CUPTI and the files are the parent's. */
+    forked_while_running = true;
+    pthread_mutex_init(&start_lock, NULL);
+    sp_log_set_deferral(NULL);
+    if (sp_state() != 0)
+        sp_state_word = SP_ON | SP_UNSTARTED;
+}
+
+static void configure_once(void)
+{
+    sp_settings_read(&sp_config, environ);
+    if (sp_config.armed) {
+        sp_log_set_level(sp_config.log);
+        sp_output_configure(sp_config.output, sp_config.run);
+        sp_cupti_search_prepare();
+        pthread_atfork(sp_intern_lock, sp_intern_unlock, after_fork_in_child);
+    } else if (sp_config.complaints.length == 0) {
+        sp_settings_free(&sp_config);
+        sp_state_word = 0;
+    }
+}
+
+void sp_lifecycle_configure(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, configure_once);
+}
+
+void sp_lifecycle_set_command(int count, char *const *arguments)
+{
+    for (int i = 0; i < count && arguments[i] && command.length < LONGEST_COMMAND; i++) {
+        sp_text_add(&command, i ? " " : "");
+        sp_text_excerpt(&command, arguments[i], LONGEST_COMMAND - command.length);
+    }
+}
+
+static void describe_process(void)
+{
+    struct sp_text members = {0};
+    sp_json_string(&members, "command", sp_text_string(&command));
+    sp_text_add(&members, ",\"settings\":{");
+    const char *separator = "";
+    for (enum sp_setting setting = 0; setting < SP_SETTING_COUNT; setting++) {
+        if (!sp_config.given[setting])
+            continue;
+        sp_text_format(&members, "%s\"%s\":", separator, sp_setting_name(setting));
+        sp_text_json(&members, sp_config.given[setting]);
+        separator = ",";
+    }
+    sp_text_add(&members, "}");
+    sp_ledger_describe(sp_text_string(&members));
+    sp_text_free(&members);
+}
+
+static void flush_ledger(void)
+{
+    int error = sp_ledger_flush();
+    if (error)
+        sp_log(SP_LOG_QUIET, "the ledger in %s cannot be written: %s", sp_output_folder(),
+               sp_error_text(error));
+}
+
+static void keep_ledger(void)
+{
+    describe_process();
+    for (;;) {
+        uint32_t ticket = sp_bell_ticket(&wake);
+        if (exit_ns || sp_stepper_is_spent())
+            break;
+        sp_stepper_update();
+        flush_ledger();
+        sp_bell_wait(&wake, ticket, sp_now() + LEDGER_TICK);
+    }
+    uint64_t exited_at = exit_ns;
+    sp_stepper_finish(exited_at);
+    sp_identity();
+    flush_ledger();
+    sp_control_finish();
+    sp_state_word = 0;
+    sp_writer_finish();
+    sp_stepper_sign_off(exited_at ? "the program exited" : "the last window was written");
+    flush_ledger();
+    sp_ledger_close();
+}
+
+static void stand_aside(int error)
+{
+    sp_log_set_level(SP_LOG_QUIET);
+    sp_log(SP_LOG_QUIET,
+           "cannot write to %s: %s. Set PROFILE_STEP_OUTPUT to a writable folder. The program runs "
+           "on, unprofiled.",
+           sp_output_folder(), sp_error_text(error));
+    sp_ledger_abandon();
+    sp_stepper_abandon();
+    sp_control_finish();
+    sp_state_word = 0;
+    sp_writer_finish();
+}
+
+static void ledger_main(void)
+{
+    int error = sp_output_prepare();
+    if (error)
+        stand_aside(error);
+    else
+        keep_ledger();
+    over = true;
+    sp_bell_ring(&done);
+}
+
+static void complain(void)
+{
+    static atomic_flag said = ATOMIC_FLAG_INIT;
+    if (sp_config.complaints.length > 0 && !atomic_flag_test_and_set(&said)) {
+        sp_config.complaints.data[sp_config.complaints.length - 1] = '\0';
+        sp_log(sp_config.armed ? SP_LOG_INFO : SP_LOG_QUIET, "%s", sp_config.complaints.data);
+    }
+}
+
+/* The state that counting begins in, or 0 if it cannot. */
+static unsigned start_counting(void)
+{
+    enum sp_marker_kind marker = sp_config.marker.kind;
+    bool every_launch = marker == SP_MARKER_AUTO || marker == SP_MARKER_LAUNCH;
+    int error = sp_journal_start(every_launch) && sp_stepper_start() ? 0 : ENOMEM;
+    if (!error) {
+        sp_log_set_deferral(sp_ledger_note);
+        error = sp_thread_start("stepprof-ledger", ledger_main);
+    }
+    if (error) {
+        sp_log_set_deferral(NULL);
+        sp_log(SP_LOG_QUIET, "cannot start: %s. The program runs on, unprofiled.",
+               sp_error_text(error));
+        return 0;
+    }
+    started_in = getpid();
+    /* Registered after the CUDA runtime's own handler, so it runs while CUDA still works. */
+    (void)atexit(sp_lifecycle_exit);
+    return SP_ON | SP_FIRST_LAUNCH | SP_NOTE_NEXT | (every_launch ? SP_JOURNAL_ALL : 0) |
+           (marker == SP_MARKER_KERNEL ? SP_MATCH_KERNELS : 0);
+}
+
+bool sp_lifecycle_start(void)
+{
+    if (!(sp_state_word & SP_UNSTARTED))
+        return sp_state() != 0;
+    sp_lifecycle_configure();
+    pthread_mutex_lock(&start_lock);
+    if (sp_state_word & SP_UNSTARTED) {
+        if (forked_while_running)
+            sp_log(SP_LOG_INFO, "process %d was forked from a profiled one, and is not profiled",
+                   (int)getpid());
+        unsigned state = sp_config.armed && !forked_while_running ? start_counting() : 0;
+        complain();
+        if (state == 0)
+            sp_state_word = 0;
+        sp_state_set(state);
+        sp_state_clear(SP_UNSTARTED);
+    }
+    pthread_mutex_unlock(&start_lock);
+    return sp_state() != 0;
+}
+
+void sp_lifecycle_cuda_initialised(int result)
+{
+    sp_lifecycle_configure();
+    init_result = result;
+    if (!sp_config.armed || result != 0)
+        complain();
+}
+
+void sp_lifecycle_exit(void)
+{
+    if (started_in != getpid() || over || sp_thread_is_ours)
+        return;
+    int saved_errno = errno;
+    uint64_t first_caller = 0;
+    atomic_compare_exchange_strong(&exit_ns, &first_caller, sp_now());
+    sp_bell_ring(&wake);
+
+    uint64_t progress = sp_writer_progress();
+    uint64_t progressed_at = exit_ns;
+    for (uint32_t ticket = sp_bell_ticket(&done); !over; ticket = sp_bell_ticket(&done)) {
+        uint64_t now = sp_now();
+        if (sp_writer_progress() != progress) {
+            progress = sp_writer_progress();
+            progressed_at = now;
+        }
+        if (now > progressed_at + EXIT_PATIENCE || now > exit_ns + LONGEST_EXIT) {
+            static const char late[] = "stepprof: gave up waiting for the disk or the GPU at "
+                                       "exit; a .partial file holds what was written\n";
+            if (!atomic_exchange(&over, true) && sp_config.log != SP_LOG_QUIET)
+                sp_log_write_raw(late, sizeof late - 1);
+            break;
+        }
+        sp_bell_wait(&done, ticket, now + LEDGER_TICK);
+    }
+    errno = saved_errno;
+}
+
+void sp_lifecycle_unload(void)
+{
+    sp_lifecycle_exit();
+    if (!sp_config.armed || started_in != 0 || init_result < 0)
+        return;
+    complain();
+    if (init_result == 0)
+        sp_log(SP_LOG_INFO, "process %d initialised CUDA but gave it no work: nothing to profile",
+               (int)getpid());
+    else
+        sp_log(SP_LOG_INFO, "nothing to profile: cuInit failed with error %d", init_result);
+}

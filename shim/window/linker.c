@@ -1,0 +1,223 @@
+#include "window/linker.h"
+
+#include "base/clock.h"
+#include "base/vec.h"
+
+/* How far apart the two clocks may put one call, and how early a GPU's clock may run. */
+#define CLOCK_SLACK (20 * (int64_t)SP_US)
+#define GPU_CLOCK_SLACK (100 * SP_MS)
+
+struct thread {
+    SP_VEC(struct sp_event) calls; /* `at` is set once an API record has matched */
+};
+
+struct origin {
+    uint64_t at, stream;
+    uint32_t thread;
+    bool hooked, several;
+};
+
+void sp_linker_init(struct sp_linker *linker)
+{
+    *linker = (struct sp_linker){.threads = SP_MAP_OF(struct thread),
+                                 .origins = SP_MAP_OF(struct origin)};
+    sp_progress_init(&linker->progress);
+}
+
+void sp_linker_add_call(struct sp_linker *linker, const struct sp_event *call)
+{
+    sp_progress_call(&linker->progress, call);
+    struct thread *thread =
+        sp_op_is_work(call->op) ? sp_map_put(&linker->threads, call->thread) : NULL;
+    if (thread && SP_VEC_PUSH(&thread->calls, *call))
+        linker->calls++;
+}
+
+/* The number of the thread's calls that began at or before `ns`. */
+static size_t calls_until(const struct thread *thread, uint64_t ns)
+{
+    size_t low = 0;
+    for (size_t high = thread->calls.count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (thread->calls.items[middle].start <= ns)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* A runtime record encloses the hook's span, and a driver record lies inside it. */
+static struct sp_event *find_call(const struct sp_linker *linker, const struct sp_event *record)
+{
+    struct thread *thread = sp_map_get(&linker->threads, record->thread);
+    if (!thread)
+        return NULL;
+    size_t after = calls_until(thread, record->start + (record->end - record->start) / 2);
+    struct sp_event *best = NULL;
+    int64_t most_overlap = -CLOCK_SLACK;
+    for (size_t i = after - SP_MIN(after, 1); i <= after && i < thread->calls.count; i++) {
+        struct sp_event *call = &thread->calls.items[i];
+        int64_t overlap =
+            (int64_t)(SP_MIN(call->end, record->end) - SP_MAX(call->start, record->start));
+        bool encloses = record->start <= call->start && call->end <= record->end;
+        /* A near miss counts only for a call that has no record yet. */
+        bool fits = encloses || (call->op == record->op && (overlap > 0 || call->at == 0));
+        if (fits && overlap > most_overlap) {
+            most_overlap = overlap;
+            best = call;
+        }
+    }
+    return best;
+}
+
+static struct origin origin_in(const struct sp_event *call)
+{
+    return (struct origin){call->start, call->call.stream, call->thread, true, call->several};
+}
+
+bool sp_linker_link_api(struct sp_linker *linker, struct sp_event *record)
+{
+    struct origin *origin = sp_map_put(&linker->origins, record->correlation);
+    if (origin && origin->at != 0) {
+        record->at = origin->at;
+        record->correlated = false; /* one arrow per launch */
+        return record->kind == SP_EVENT_RUNTIME_API;
+    }
+    /* Our hook runs inside the runtime call that opens a step, so only its end is in that step. */
+    struct origin found = {.at = record->end, .thread = record->thread};
+    struct sp_event *call = find_call(linker, record);
+    if (call) {
+        call->at = call->start;
+        record->op = call->op;
+        found = origin_in(call);
+    }
+    record->at = found.at;
+    if (origin)
+        *origin = found;
+    return true;
+}
+
+void sp_linker_link_gpu(struct sp_linker *linker, struct sp_event *record)
+{
+    const struct origin *origin = sp_map_get(&linker->origins, record->correlation);
+    if (!origin)
+        return;
+    record->at = origin->at;
+    record->thread = origin->thread;
+    /* One record of a graph says nothing about the others, only about what came before it. */
+    if (origin->hooked && !record->untimed)
+        sp_progress_finished(&linker->progress, origin->stream, origin->at - origin->several);
+}
+
+static bool could_come_from(const struct sp_event *record, const struct sp_event *call)
+{
+    if (record->kind != SP_EVENT_GPU || record->at != 0 ||
+        record->start + GPU_CLOCK_SLACK < call->start)
+        return false;
+    if (call->op == SP_OP_GRAPH || record->gpu.graph != 0)
+        return call->op == SP_OP_GRAPH && record->gpu.graph != 0;
+    return record->op == call->op &&
+           (call->op != SP_OP_KERNEL || !call->call.kernel || call->call.kernel == record->name);
+}
+
+static bool adopt_for(struct sp_linker *linker, struct sp_event *call,
+                      const struct sp_event *records, size_t count)
+{
+    const struct sp_event *first = NULL;
+    for (const struct sp_event *record = records; record < records + count; record++) {
+        if (could_come_from(record, call) && (!first || record->correlation < first->correlation) &&
+            !sp_map_get(&linker->origins, record->correlation))
+            first = record;
+    }
+    struct origin *origin = first ? sp_map_put(&linker->origins, first->correlation) : NULL;
+    if (!origin)
+        return false;
+    *origin = origin_in(call);
+    call->correlation = first->correlation;
+    call->correlated = true;
+    return true;
+}
+
+bool sp_linker_adopt(struct sp_linker *linker, const struct sp_event *records, size_t count,
+                     uint64_t before)
+{
+    bool any = false;
+    size_t cursor = 0;
+    for (struct thread *thread; (thread = sp_map_next(&linker->threads, &cursor));) {
+        size_t due = before ? calls_until(thread, before - 1) : 0;
+        for (size_t i = 0; i < due; i++) {
+            struct sp_event *call = &thread->calls.items[i];
+            if (call->gated && call->at == 0 && !call->correlated)
+                any = adopt_for(linker, call, records, count) || any;
+        }
+    }
+    return any;
+}
+
+void sp_linker_mark_recorded(struct sp_linker *linker, const struct sp_event *record)
+{
+    struct thread *thread = sp_map_get(&linker->threads, record->thread);
+    size_t count = thread ? calls_until(thread, record->at) : 0;
+    if (count > 0 && thread->calls.items[count - 1].start == record->at)
+        thread->calls.items[count - 1].recorded = true;
+}
+
+static bool has_calls(uint64_t id, void *value, void *context)
+{
+    (void)id, (void)context;
+    struct thread *thread = value;
+    if (thread->calls.count == 0)
+        SP_VEC_FREE(&thread->calls);
+    return thread->calls.count > 0;
+}
+
+void sp_linker_retire(struct sp_linker *linker, uint64_t horizon, uint64_t delivered,
+                      void (*retired)(const struct sp_event *call, bool linked))
+{
+    size_t cursor = 0;
+    for (struct thread *thread; (thread = sp_map_next(&linker->threads, &cursor));) {
+        size_t kept = 0;
+        SP_VEC_EACH (call, &thread->calls) {
+            bool whole = call->at != 0 && call->recorded;
+            if (call->start < horizon && (whole || call->start < delivered))
+                retired(call, call->at != 0);
+            else
+                thread->calls.items[kept++] = *call;
+        }
+        linker->calls -= thread->calls.count - kept;
+        thread->calls.count = kept;
+    }
+    sp_map_filter(&linker->threads, has_calls, NULL);
+}
+
+struct pruning {
+    uint64_t before;
+    uint32_t highest;
+};
+
+static bool is_recent(uint64_t correlation, void *value, void *context)
+{
+    struct pruning *pruning = context;
+    bool recent = ((const struct origin *)value)->at >= pruning->before;
+    if (!recent)
+        pruning->highest = SP_MAX(pruning->highest, (uint32_t)correlation);
+    return recent;
+}
+
+void sp_linker_prune(struct sp_linker *linker, uint64_t before)
+{
+    struct pruning pruning = {before, linker->forgotten_through};
+    sp_map_filter(&linker->origins, is_recent, &pruning);
+    linker->forgotten_through = pruning.highest;
+    sp_progress_all_finished(&linker->progress, before - 1);
+}
+
+void sp_linker_reset(struct sp_linker *linker, uint64_t closed_ns)
+{
+    sp_map_clear(&linker->origins);
+    linker->forgotten_through = 0;
+    sp_progress_all_finished(&linker->progress, closed_ns);
+    if (sp_progress_oldest(&linker->progress) == SP_NEVER)
+        sp_progress_clear(&linker->progress);
+}

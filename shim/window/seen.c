@@ -1,0 +1,51 @@
+#include "window/seen.h"
+
+#include "base/intern.h"
+#include "base/kernel_name.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+
+#define MOST_NAMES 16
+#define NAME_COLUMNS 60
+
+static const char *_Atomic names[MOST_NAMES];
+static atomic_bool stopped;
+
+void sp_seen_add(const char *name)
+{
+    if (stopped || names[MOST_NAMES - 1])
+        return;
+    for (size_t i = 0; i < MOST_NAMES; i++) {
+        const char *known = names[i];
+        if (!known && atomic_compare_exchange_strong(&names[i], &known, sp_intern(name)))
+            return;
+        if (strcmp(known, name) == 0)
+            return;
+    }
+}
+
+void sp_seen_stop(void)
+{
+    if (!stopped)
+        stopped = true;
+}
+
+bool sp_text_seen(struct sp_text *text, bool are_kernels)
+{
+    for (size_t i = 0; i < MOST_NAMES && names[i]; i++) {
+        char *demangled = are_kernels ? sp_demangle(names[i]) : NULL;
+        struct sp_text name = {0};
+        if (are_kernels)
+            sp_text_function_name(&name, demangled ? demangled : names[i]);
+        else
+            sp_text_add(&name, names[i]);
+        sp_text_add(text, i ? ", " : "");
+        sp_text_excerpt(text, sp_text_string(&name), NAME_COLUMNS);
+        sp_text_free(&name);
+        free(demangled);
+    }
+    if (names[MOST_NAMES - 1])
+        sp_text_add(text, ", ...");
+    return names[0] != NULL;
+}

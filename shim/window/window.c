@@ -1,0 +1,268 @@
+#include "window/window.h"
+
+#include "base/clock.h"
+#include "base/intern.h"
+#include "trace/json.h"
+#include "trace/ledger.h"
+#include "trace/output.h"
+#include "window/state.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+/* Kept free under MAX_MB for what is written last: each step's slice, and the closing object. */
+#define STEP_SLICE_BYTES 160
+#define CLOSING_BYTES 2048
+
+struct sp_window *sp_window_open(uint32_t id, enum sp_phase phase, uint64_t step, uint64_t ns)
+{
+    struct sp_window *window = calloc(1, sizeof *window);
+    if (window)
+        sp_window_begin_step(window, step, ns);
+    if (!window || window->steps.count == 0) {
+        free(window);
+        return NULL;
+    }
+    window->id = id;
+    window->phase = phase;
+    window->first_correlation = UINT32_MAX;
+    window->host_start = ns;
+    sp_summary_init(&window->summary);
+
+    /* The window's folder is named for its last step too, which is not known yet. */
+    struct sp_text stem = {0};
+    sp_text_format(&stem, "%s/%s.%s-%" PRIu64, sp_output_folder(), sp_identity()->stem,
+                   sp_phase_name(phase), step);
+    sp_output_prepare();
+    sp_timeline_open(&window->timeline, sp_text_string(&stem), ns);
+    sp_text_free(&stem);
+    return window;
+}
+
+static struct sp_window_step *last_step(const struct sp_window *window)
+{
+    return &window->steps.items[window->steps.count - 1];
+}
+
+void sp_window_begin_step(struct sp_window *window, uint64_t step, uint64_t ns)
+{
+    struct sp_window_step fresh = {step, ns, SP_NEVER, ns};
+    if (!window->full && !SP_VEC_PUSH(&window->steps, fresh)) {
+        window->full = true;
+        window->reason = "memory ran out";
+    }
+}
+
+void sp_window_end_step(struct sp_window *window, uint64_t ns)
+{
+    struct sp_window_step *step = last_step(window);
+    if (step->end == SP_NEVER)
+        step->end = SP_MAX(ns, step->start);
+}
+
+uint64_t sp_window_start(const struct sp_window *window)
+{
+    return window->steps.items[0].start;
+}
+
+uint64_t sp_window_end(const struct sp_window *window)
+{
+    return last_step(window)->end;
+}
+
+struct sp_window_step *sp_window_step_at(const struct sp_window *window, uint64_t ns)
+{
+    size_t low = 0;
+    for (size_t high = window->steps.count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (window->steps.items[middle].end > ns)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    bool inside = low < window->steps.count && window->steps.items[low].start <= ns;
+    return inside ? &window->steps.items[low] : NULL;
+}
+
+static bool has_room(struct sp_window *window, const struct sp_window_step *step)
+{
+    if (window->full)
+        return false;
+    size_t steps = SP_MAX(window->steps_written, (size_t)(step - window->steps.items) + 1);
+    window->steps_written = steps;
+    if (window->timeline.bytes + steps * STEP_SLICE_BYTES + CLOSING_BYTES < sp_config.max_bytes)
+        return true;
+    char reason[64];
+    (void)snprintf(reason, sizeof reason, "PROFILE_STEP_MAX_MB cut it in step %" PRIu64,
+                   step->number);
+    window->reason = sp_intern(reason);
+    window->full = true;
+    window->steps.count = steps;
+    return false;
+}
+
+static void note_call(struct sp_window *window, struct sp_window_step *step,
+                      const struct sp_event *call)
+{
+    window->host_start = SP_MIN(window->host_start, call->start);
+    window->host_end = SP_MAX(window->host_end, call->end);
+    if (sp_op_is_work(call->op))
+        step->shown_start = SP_MIN(step->shown_start, call->start);
+    if (call->correlated && sp_op_is_work(call->op)) {
+        window->first_correlation = SP_MIN(window->first_correlation, call->correlation);
+        window->last_correlation = SP_MAX(window->last_correlation, call->correlation);
+    }
+}
+
+bool sp_window_add(struct sp_window *window, struct sp_window_step *step,
+                   const struct sp_event *event)
+{
+    if (event->untimed) {
+        window->summary.untimed++;
+        return false;
+    }
+    if (!has_room(window, step)) {
+        window->summary.dropped++;
+        return false;
+    }
+    if (event->kind == SP_EVENT_GPU)
+        sp_summary_add(&window->summary, event);
+    else if (!sp_event_is_nvtx(event))
+        note_call(window, step, event);
+    sp_timeline_event(&window->timeline, event, step->number);
+    return true;
+}
+
+void sp_window_add_range(struct sp_window *window, const struct sp_event *range)
+{
+    uint64_t start = sp_window_start(window);
+    uint64_t end = sp_window_end(window);
+    if (range->start >= end || (range->start < start && range->end <= start))
+        return;
+    if (range->start >= start && range->end <= end) {
+        struct sp_window_step *step = sp_window_step_at(window, range->start);
+        if (step)
+            sp_window_add(window, step, range);
+        return;
+    }
+    /* Clipped at the close, to enclose every call: a partial overlap would upset viewers. */
+    struct sp_event copy = *range;
+    copy.name = strdup(range->name ? range->name : "");
+    if (!copy.name || !SP_VEC_PUSH(&window->clipped_ranges, copy))
+        free((char *)copy.name);
+}
+
+static void write_clipped_ranges(struct sp_window *window)
+{
+    uint64_t end = SP_MAX(window->host_end, sp_window_end(window));
+    SP_VEC_EACH (range, &window->clipped_ranges) {
+        struct sp_window_step *step = sp_window_step_at(window, range->start);
+        range->start = SP_MAX(range->start, window->host_start);
+        range->end = SP_MIN(range->end, end);
+        if (range->start <= range->end)
+            sp_window_add(window, step ? step : window->steps.items, range);
+    }
+}
+
+static void write_steps(struct sp_window *window)
+{
+    uint64_t shown_until = 0;
+    SP_VEC_EACH (step, &window->steps) {
+        bool has_next = step < last_step(window) && step[1].start == step->end;
+        uint64_t start = SP_MAX(step->shown_start, shown_until);
+        shown_until = SP_MAX(start, has_next ? step[1].shown_start : step->end);
+        sp_timeline_step(&window->timeline, step->number, start, shown_until);
+        window->summary.host_ns += step->end - step->start;
+    }
+    window->summary.steps = window->steps.count;
+    /* Holistic Trace Analysis drops a trace's last step, so it is given an empty one. */
+    sp_timeline_step(&window->timeline, last_step(window)->number + 1, shown_until, shown_until);
+}
+
+static void add_title(struct sp_text *text, const struct sp_window *window)
+{
+    uint64_t first = window->steps.items[0].number;
+    uint64_t last = last_step(window)->number;
+    if (window->phase != SP_PHASE_LOOP)
+        sp_text_format(text, "%s ", sp_phase_name(window->phase));
+    if (first == last)
+        sp_text_format(text, "step %" PRIu64, first);
+    else
+        sp_text_format(text, "steps %" PRIu64 " to %" PRIu64, first, last);
+}
+
+static void report(const struct sp_window *window, const char *path)
+{
+    struct sp_text text = {0};
+    add_title(&text, window);
+    if (path) {
+        sp_text_format(&text, "%s: %s", window->summary.host_only ? " (host calls only)" : "",
+                       path);
+        sp_summary_report(&window->summary, &text);
+        if (window->reason && !window->summary.host_only)
+            sp_text_format(&text, "\n  incomplete: %s", window->reason);
+    } else {
+        sp_text_format(&text, " could not be written to %s: %s", sp_output_folder(),
+                       sp_error_text(window->timeline.error));
+    }
+    sp_log(SP_LOG_INFO, "%s", sp_text_string(&text));
+    sp_text_free(&text);
+}
+
+static void add_members(struct sp_text *text, const struct sp_window *window)
+{
+    sp_json_string(text, "phase", sp_phase_name(window->phase));
+    sp_json_number(text, "first_step", window->steps.items[0].number);
+    sp_json_number(text, "last_step", last_step(window)->number);
+    sp_json_bool(text, "complete", !window->reason);
+    sp_json_number(text, "lost", sp_summary_lost(&window->summary));
+    if (window->reason)
+        sp_json_string(text, "why", window->reason);
+    sp_json_key(text, "summary");
+    sp_summary_json(&window->summary, text);
+}
+
+static void free_window(struct sp_window *window)
+{
+    SP_VEC_EACH (range, &window->clipped_ranges)
+        free((char *)range->name);
+    SP_VEC_FREE(&window->clipped_ranges);
+    SP_VEC_FREE(&window->steps);
+    sp_summary_free(&window->summary);
+    sp_timeline_free(&window->timeline);
+    free(window);
+}
+
+void sp_window_close(struct sp_window *window)
+{
+    write_clipped_ranges(window);
+    write_steps(window);
+    if (!window->reason && sp_summary_lost(&window->summary) > 0)
+        window->reason = "some GPU records were lost or had no times";
+
+    struct sp_text members = {0};
+    struct sp_text folder = {0};
+    add_members(&members, window);
+    sp_text_format(&folder, "%s/%s-%" PRIu64 "-%" PRIu64, sp_output_folder(),
+                   sp_phase_name(window->phase), window->steps.items[0].number,
+                   last_step(window)->number);
+    const char *path =
+        sp_timeline_finish(&window->timeline, sp_text_string(&members), sp_text_string(&folder));
+    if (!path) {
+        window->reason = sp_error_text(window->timeline.error);
+        sp_text_reset(&members);
+        add_members(&members, window);
+    }
+    sp_json_string(&members, "trace", path ? path + strlen(sp_output_folder()) + 1 : NULL);
+    sp_ledger_line("window", sp_text_string(&members));
+    report(window, path);
+    sp_text_free(&members);
+    sp_text_free(&folder);
+    free_window(window);
+}
+
+void sp_window_discard(struct sp_window *window)
+{
+    sp_timeline_discard(&window->timeline);
+    free_window(window);
+}
