@@ -196,7 +196,7 @@ static bool wait_one_period(void)
     pthread_mutex_lock(&tracer.lock);
     if (!worker_should_stop)
         pthread_cond_timedwait(&worker_wakeup, &tracer.lock, &deadline);
-    bool carry_on = !worker_should_stop && !is_cleaned_up();
+    bool carry_on = !worker_should_stop;
     pthread_mutex_unlock(&tracer.lock);
     return carry_on;
 }
@@ -207,7 +207,7 @@ static void *run_worker(void *unused)
     pthread_setname_np(pthread_self(), "sim-cupti");
     own_calls_maintain();
     while (wait_one_period())
-        if (deliver(FULL_AND_LONG_FINISHED) || atomic_load(&tracer.kinds))
+        if (!is_cleaned_up() && (deliver(FULL_AND_LONG_FINISHED) || atomic_load(&tracer.kinds)))
             own_calls_maintain();
     return NULL;
 }

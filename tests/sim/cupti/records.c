@@ -296,7 +296,7 @@ uint64_t random_below(uint64_t limit)
     if (!state)
         state = (uint64_t)sim_controls()->seed + 1;
     state = state * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
-    return (state >> 33) % limit;
+    return (state >> 32) * limit >> 32;
 }
 
 static bool is_kernel(CUpti_ActivityKind kind)
@@ -329,14 +329,14 @@ static size_t size_at(const uint8_t *data)
 static void shuffle(uint8_t *data, size_t size)
 {
     uint8_t *original = memcpy(sim_alloc(size), data, size);
-    const uint8_t *candidates[SHUFFLE_REACH];
+    size_t candidates[SHUFFLE_REACH] = {0}; /* offsets */
     size_t candidate_count = 0, read = 0;
-    for (size_t written = 0; written < size;) {
+    for (size_t written = 0; read < size || candidate_count > 0;) {
         for (; candidate_count < SHUFFLE_REACH && read < size; read += size_at(original + read))
-            candidates[candidate_count++] = original + read;
+            candidates[candidate_count++] = read;
         size_t pick = random_below(candidate_count);
-        size_t length = size_at(candidates[pick]);
-        memcpy(data + written, candidates[pick], length);
+        size_t length = size_at(original + candidates[pick]);
+        memcpy(data + written, original + candidates[pick], length);
         written += length;
         candidates[pick] = candidates[--candidate_count];
     }

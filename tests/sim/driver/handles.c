@@ -3,10 +3,20 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/queue.h>
+
+/* Precedes each handle's object. Listing them all keeps a host's leak checker quiet about those
+ * that it never destroys, as it is with NVIDIA's driver. */
+struct header {
+    LIST_ENTRY(header) link;
+};
+static LIST_HEAD(, header) all_handles;
 
 void *handle_new(enum tag tag, size_t size)
 {
-    enum tag *handle = sim_alloc(size);
+    struct header *header = sim_alloc(sizeof *header + size);
+    LIST_INSERT_HEAD(&all_handles, header, link);
+    enum tag *handle = (enum tag *)(header + 1);
     *handle = tag;
     return handle;
 }
@@ -28,11 +38,13 @@ CUresult handle_check(const void *handle, enum tag tag)
 /* Freeing is put off so that a stale handle gets an error, yet memory stays bounded. */
 void handle_retire(void *handle)
 {
-    static void *retired[4096];
+    static struct header *retired[4096];
     static size_t oldest;
     *(enum tag *)handle = TAG_DEAD;
+    if (retired[oldest])
+        LIST_REMOVE(retired[oldest], link);
     free(retired[oldest]);
-    retired[oldest] = handle;
+    retired[oldest] = (struct header *)handle - 1;
     oldest = (oldest + 1) % SIM_COUNT(retired);
 }
 

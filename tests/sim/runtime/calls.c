@@ -9,7 +9,7 @@ static struct rt_driver drivers[2]; /* legacy and per-thread default stream */
 static PFN_cuGetProcAddress_v12000 get_proc_address;
 static const struct sim_link *sim;
 static int driver_version;
-static cudaError_t init_result = cudaErrorInsufficientDriver;
+static cudaError_t init_result;
 
 static _Thread_local bool per_thread;
 static _Thread_local cudaError_t last_error;
@@ -96,8 +96,9 @@ cudaError_t rt_call_begin(struct sim_call *call, enum rt_needs needs)
     per_thread = call->per_thread;
     if (needs == RT_NEEDS_NOTHING)
         return cudaSuccess;
-    if (sim)
-        pthread_once(&initialised, initialise_driver);
+    if (!sim)
+        return cudaErrorInsufficientDriver;
+    pthread_once(&initialised, initialise_driver);
     TRY(init_result);
     return needs == RT_NEEDS_CONTEXT && !rt_current_context() ? rt_set_device(0) : cudaSuccess;
 }

@@ -10,8 +10,8 @@ static void request(uint8_t **buffer, size_t *size, size_t *max_records)
     if (collector.on_request)
         collector.on_request();
     *size = collector.buffer_size;
-    *buffer =
-        *size ? (uint8_t *)malloc(*size + collector.misalignment) + collector.misalignment : NULL;
+    uint8_t *memory = *size ? malloc(*size + collector.misalignment) : NULL;
+    *buffer = memory ? memory + collector.misalignment : NULL;
     *max_records = 0;
     collector.requests++;
 }
