@@ -56,7 +56,7 @@ static uint64_t eval_reach(const struct sp_detector *detector)
     bool paused = detector->history.lanes[tracker->lane].flags & SP_LAUNCH_AFTER_PAUSE;
     bool stopped_short =
         paused && !main->late_pause && 4 * tracker->pass.length > 3 * (uint64_t)main->forward;
-    bool unlike = tracker->pattern != main || 8 * tracker->pass.foreign > main->forward;
+    bool unlike = tracker->pattern != main || tracker->pass.foreign > tracker->forward_foreign;
     return reach + (tally->phase == SP_PHASE_EVAL || unlike || stopped_short);
 }
 
@@ -125,56 +125,92 @@ static void count_new_graph(struct sp_detector *detector, const struct sp_signal
     }
 }
 
-static __attribute__((noinline)) void take_unusual_launch(struct sp_detector *detector,
-                                                          const struct sp_signal *signal)
+static void stop_cruising(struct sp_detector *detector, uint64_t position)
 {
-    if (detector->tally.committed) {
-        sp_revision_take(detector);
+    if (detector->cruise.stride)
+        sp_cruise_stop(&detector->cruise, &detector->tracker, position);
+}
+
+/* The handlers below stay out of line, so that sp_detector_feed() keeps its state in registers. */
+static __attribute__((noinline)) void follow_launch(struct sp_detector *detector,
+                                                    const struct sp_signal *signal)
+{
+    struct sp_tracker *tracker = &detector->tracker;
+    uint64_t position = detector->history.end - 1;
+    stop_cruising(detector, position);
+    if (!detector->tally.committed) {
+        sp_discovery_take(detector, detector->has_loop && sp_tracker_take(tracker, position));
     } else {
-        uint64_t position = detector->history.end - 1;
-        sp_discovery_take(detector,
-                          detector->has_loop && sp_tracker_take(&detector->tracker, position));
+        bool news = sp_revision_take(detector);
+        if (position % LEAD_CHECK_INTERVAL == 0)
+            sp_revision_check_lead(detector);
+        else if (!news && !detector->awaits_graph)
+            return;
     }
     if (detector->awaits_graph)
         count_new_graph(detector, signal);
     refresh_outlook(detector);
+    if (detector->tally.committed && !detector->new_graph_launches)
+        sp_cruise_start(&detector->cruise, tracker);
 }
 
-static __attribute__((noinline)) void take_other(struct sp_detector *detector,
-                                                 const struct sp_signal *signal)
+static __attribute__((noinline)) void take_cruise_event(struct sp_detector *detector)
 {
-    sp_history_add_other(&detector->history, signal);
-    if (signal->kind == SP_SIGNAL_CAPTURED) {
-        detector->awaits_graph = true;
-        detector->new_graph_launches = 0;
-    }
-    if (detector->tally.undecided)
+    if (!sp_cruise_take_event(&detector->cruise, &detector->tracker))
+        return;
+    if (detector->outlook.final && !detector->tally.trains)
+        detector->outlook.reach[SP_PHASE_LOOP] = detector->tally.turns[SP_PHASE_LOOP];
+    else
         refresh_outlook(detector);
 }
 
-static __attribute__((noinline)) void check_lead(struct sp_detector *detector)
+/* A pause ahead of the backward pass may mean that none is coming. */
+static __attribute__((noinline)) void weigh_pause(struct sp_detector *detector)
 {
-    sp_revision_check_lead(detector);
+    const struct sp_history *history = &detector->history;
+    uint64_t stride = detector->cruise.stride;
+    if (stride && (sp_history_at(history, history->end - stride)->flags & SP_LAUNCH_AFTER_PAUSE) &&
+        detector->tally.phase != SP_PHASE_EVAL)
+        return;
+    stop_cruising(detector, history->end);
     refresh_outlook(detector);
+}
+
+static inline void take_launch(struct sp_detector *detector, const struct sp_signal *signal)
+{
+    struct sp_history *history = &detector->history;
+    uint64_t position = history->end;
+    sp_history_add_launch(history, signal);
+    if (!detector->cruise.stride || !sp_cruise_repeats(&detector->cruise, history, position))
+        follow_launch(detector, signal);
+    else if (position == detector->cruise.next_event)
+        take_cruise_event(detector);
+}
+
+static inline void take_other(struct sp_detector *detector, const struct sp_signal *signal)
+{
+    if (sp_signal_is_sync(signal)) {
+        sp_history_add_sync(&detector->history, signal);
+    } else {
+        sp_history_add_other(&detector->history, signal);
+        if (signal->kind == SP_SIGNAL_CAPTURED) {
+            detector->awaits_graph = true;
+            detector->new_graph_launches = 0;
+        }
+    }
+    if (detector->tally.undecided)
+        weigh_pause(detector);
 }
 
 void sp_detector_feed(struct sp_detector *detector, const struct sp_signal *signals, size_t count)
 {
     if (detector->finished)
         return;
-    struct sp_history *history = &detector->history;
-    for (const struct sp_signal *signal = signals; signal != signals + count; signal++) {
-        if (!sp_signal_is_launch(signal)) {
+    for (const struct sp_signal *signal = signals; count; signal++, count--) {
+        if (sp_signal_is_launch(signal))
+            take_launch(detector, signal);
+        else
             take_other(detector, signal);
-            continue;
-        }
-        uint64_t position = history->end;
-        sp_history_add_launch(history, signal);
-        if (!detector->tally.committed ||
-            !sp_tracker_take_usual(&detector->tracker, sp_history_at(history, position), position))
-            take_unusual_launch(detector, signal);
-        if (position % LEAD_CHECK_INTERVAL == 0 && detector->tally.committed)
-            check_lead(detector);
     }
 }
 
@@ -183,6 +219,7 @@ void sp_detector_finish(struct sp_detector *detector)
     if (detector->finished)
         return;
     detector->finished = true;
+    stop_cruising(detector, detector->history.end);
     if (detector->tally.committed)
         sp_revision_finish(detector);
     else
@@ -192,23 +229,24 @@ void sp_detector_finish(struct sp_detector *detector)
     refresh_outlook(detector);
 }
 
-void sp_detector_outlook(const struct sp_detector *detector, struct sp_outlook *outlook)
+static uint64_t settled_ns(const struct sp_detector *detector)
 {
     const struct sp_history *history = &detector->history;
-    *outlook = detector->outlook;
     if (!detector->tally.committed)
-        return;
-    if (detector->tally.undecided) {
-        outlook->settled_ns = detector->tally.open.start.ns;
-        return;
-    }
+        return 0;
     uint64_t floor = sp_tracker_floor(&detector->tracker);
     /* Another thread's launch may be later than an upload that the next turn will begin with. */
-    if (floor == history->end || sp_history_at(history, floor)->lane != detector->tracker.lane) {
-        outlook->settled_ns = detector->tally.open.start.ns;
-        return;
-    }
-    outlook->settled_ns = history->starts[floor % SP_HISTORY_LAUNCHES].ns;
+    if (detector->tally.undecided || floor == history->end ||
+        sp_history_at(history, floor)->lane != detector->tracker.lane)
+        return detector->tally.open.start.ns;
+    return sp_history_start(history, floor).ns;
+}
+
+void sp_detector_outlook(const struct sp_detector *detector, struct sp_outlook *outlook)
+{
+    *outlook = detector->outlook;
+    outlook->settled_ns =
+        detector->cruise.stride ? detector->cruise.settled_ns : settled_ns(detector);
 }
 
 static void format_count(char *text, size_t size, uint64_t count)

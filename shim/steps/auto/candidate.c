@@ -3,6 +3,7 @@
 enum {
     /* Turns to wait: each is more than the thing that the loop could be mistaken for. */
     STAGE_PATIENCE = 12, /* a stage of a convolutional network is a stack of layers too */
+    GAN_PATIENCE = 16,
     MICRO_BATCH_PATIENCE = 66,
     SOLVER_PATIENCE = 64,
     LAYER_PATIENCE = 256,
@@ -33,6 +34,9 @@ bool sp_candidate_find(struct sp_candidate *candidate, struct sp_view *view,
     candidate->body = sp_opening_find(view, &candidate->loop);
     candidate->origin = sp_view_position(view, body->origin_known ? body->origin : 0);
     candidate->lane = lane;
+    candidate->fed_at_times = false;
+    for (uint32_t i = body->origin + 1; i < view->length && !candidate->loop.fed; i++)
+        candidate->fed_at_times |= (view->launches[i].flags & SP_LAUNCH_AFTER_UPLOAD) != 0;
     candidate->uploads = sp_history_at(history, view->base + sp_body_at(body, 0)->offset)->uploads;
     candidate->replay = candidate->loop.graph && starts_after_capture(candidate, history);
     candidate->leftover = history->saw_backward && !candidate->loop.trains;
@@ -88,8 +92,10 @@ uint64_t sp_candidate_patience(const struct sp_candidate *candidate, bool update
     bool pristine = candidate->body.pristine;
     if (may_be_prologue(candidate) || (loop->tuned && !loop->fed))
         return PROLOGUE_PATIENCE;
+    if (sp_candidate_surely_trains(candidate) && !updates)
+        return MICRO_BATCH_PATIENCE;
     if (sp_candidate_surely_trains(candidate))
-        return updates ? SP_PROMPT_TURNS : MICRO_BATCH_PATIENCE;
+        return candidate->fed_at_times && !loop->even ? GAN_PATIENCE : SP_PROMPT_TURNS;
     if (!loop->regular && !loop->fed && !loop->graph && loop->paced)
         return SOLVER_PATIENCE;
     if (loop->deep && !loop->paced && loop->stem)

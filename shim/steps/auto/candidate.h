@@ -13,9 +13,10 @@ struct sp_candidate {
     struct sp_body body; /* points into the view, so its cycle lasts only until the next search */
     uint64_t origin;     /* the history's position for the body's origin, or for the view's start */
     uint8_t lane;
-    uint8_t uploads; /* that open a pass */
-    bool replay;     /* launches a graph, and began right after a capture */
-    bool leftover;   /* has no backward pass, although the program has run one */
+    uint8_t uploads;   /* that open a pass */
+    bool fed_at_times; /* something has been uploaded since it began, but not for each round */
+    bool replay;       /* launches a graph, and began right after a capture */
+    bool leftover;     /* has no backward pass, although the program has run one */
 };
 
 /* Searches one thread's launches between two positions, using `view` as scratch space. */

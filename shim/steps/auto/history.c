@@ -26,7 +26,7 @@ static bool follows_loss_gradient(const struct sp_history *history)
 
 void sp_history_add_unusual_launch(struct sp_history *history, const struct sp_signal *signal)
 {
-    struct sp_lane *lane = &history->lanes[signal->thread % SP_HISTORY_THREADS];
+    struct sp_lane *lane = sp_history_lane(history, signal);
     bool handed_over = !lane->launched && !lane->uploads && follows_loss_gradient(history);
     if (handed_over || (signal->traits & SP_TRAIT_BACKWARD)) {
         lane->flags |= SP_LAUNCH_BACKWARD_THREAD;
@@ -35,37 +35,28 @@ void sp_history_add_unusual_launch(struct sp_history *history, const struct sp_s
     if (lane->uploads)
         log_upload(history, signal, history->end + 1);
     history->launch_offset = signal->at.launch - history->end;
-    sp_history_store(history, signal, lane->uploads ? &lane->first_upload : &signal->at);
-    lane->flags &= SP_LAUNCH_BACKWARD_THREAD;
+    sp_history_store(history, signal, lane->uploads ? &lane->first_upload : &signal->at,
+                     lane->uploads);
     lane->uploads = 0;
-    lane->plain = lane->launched = true;
+    lane->launched = true;
+    lane->usual =
+        lane->flags & SP_LAUNCH_BACKWARD_THREAD ? UINT16_MAX : UINT16_MAX & ~SP_TRAIT_BACKWARD;
 }
 
 void sp_history_add_other(struct sp_history *history, const struct sp_signal *signal)
 {
-    struct sp_lane *lane = &history->lanes[signal->thread % SP_HISTORY_THREADS];
+    struct sp_lane *lane = sp_history_lane(history, signal);
     if (signal->kind == SP_SIGNAL_UPLOAD) {
         if (!lane->uploads)
             lane->first_upload = signal->at;
         lane->uploads += lane->uploads < UINT8_MAX;
         lane->flags |= SP_LAUNCH_AFTER_UPLOAD;
-        lane->plain = false;
+        lane->usual = 0;
         log_upload(history, signal, 0);
-    } else if (sp_signal_is_sync(signal)) {
-        lane->flags |= SP_LAUNCH_AFTER_SYNC;
-        lane->plain = false;
     } else if (signal->kind == SP_SIGNAL_CAPTURED) {
         history->captured = true;
         history->captured_at = history->end;
     }
-}
-
-struct sp_moment sp_history_start(const struct sp_history *history, uint64_t position)
-{
-    const struct sp_short_moment *start = &history->starts[position % SP_HISTORY_LAUNCHES];
-    uint64_t near = position + history->launch_offset;
-    int32_t error = (int32_t)(start->launch - (uint32_t)near);
-    return (struct sp_moment){near + (uint64_t)(int64_t)error, start->ns, start->sync_ns};
 }
 
 struct sp_moment sp_history_start_after_setup(const struct sp_history *history, uint64_t position,

@@ -10,6 +10,7 @@ enum {
     SP_HISTORY_UPLOADS = 512,
     SP_HISTORY_THREADS = 64,           /* more threads than this share lanes */
     SP_LANE_NONE = SP_HISTORY_THREADS, /* for launches that are no part of any sequence */
+    SP_ANY_LAUNCH = 1 << 8,            /* a trait that every launch is taken to have */
     SP_TUNED_ID = 0x54554e45,          /* stands for every tuned kernel */
 };
 
@@ -44,7 +45,7 @@ struct sp_lane {
     uint32_t run_last;
     uint8_t flags;
     uint8_t uploads;
-    bool plain; /* its last signal was a launch */
+    uint16_t usual; /* the traits that need no special care; none after an upload or at first */
     bool launched;
     uint8_t traits; /* of its last launch */
 };
@@ -104,40 +105,51 @@ static inline void sp_history_generalise(struct sp_lane *lane, struct sp_launch 
 
 void sp_history_add_unusual_launch(struct sp_history *history, const struct sp_signal *signal);
 
-static inline void sp_history_store(struct sp_history *history, const struct sp_signal *signal,
-                                    const struct sp_moment *start)
+static inline struct sp_lane *sp_history_lane(struct sp_history *history,
+                                              const struct sp_signal *signal)
 {
-    uint8_t index = signal->thread % SP_HISTORY_THREADS;
-    struct sp_lane *lane = &history->lanes[index];
+    return &history->lanes[signal->thread % SP_HISTORY_THREADS];
+}
+
+static inline void sp_history_store(struct sp_history *history, const struct sp_signal *signal,
+                                    const struct sp_moment *start, uint8_t uploads)
+{
+    struct sp_lane *lane = sp_history_lane(history, signal);
     uint64_t slot = history->end++ % SP_HISTORY_LAUNCHES;
-    struct sp_launch *launch = &history->launches[slot];
-    launch->id = signal->id;
-    launch->traits = signal->traits;
-    launch->flags = lane->flags | signal->kind;
-    launch->lane = index;
-    launch->uploads = lane->uploads;
-    if (signal->traits & SP_TRAIT_TUNED)
-        sp_history_generalise(lane, launch);
-    lane->traits = signal->traits;
+    struct sp_launch launch = {signal->id, signal->traits, lane->flags | signal->kind,
+                               signal->thread % SP_HISTORY_THREADS, uploads};
     history->starts[slot] = (struct sp_short_moment){start->ns, start->sync_ns, start->launch};
+    history->launches[slot] = launch;
+    if (launch.traits & SP_TRAIT_TUNED)
+        sp_history_generalise(lane, &history->launches[slot]);
+    lane->traits = launch.traits;
+    lane->flags &= SP_LAUNCH_BACKWARD_THREAD;
 }
 
 static inline void sp_history_add_launch(struct sp_history *history, const struct sp_signal *signal)
 {
-    const struct sp_lane *lane = &history->lanes[signal->thread % SP_HISTORY_THREADS];
-    bool first_backward =
-        (signal->traits & SP_TRAIT_BACKWARD) && !(lane->flags & SP_LAUNCH_BACKWARD_THREAD);
-    if (lane->plain && !first_backward)
-        sp_history_store(history, signal, &signal->at);
-    else
+    if ((signal->traits | SP_ANY_LAUNCH) & ~sp_history_lane(history, signal)->usual)
         sp_history_add_unusual_launch(history, signal);
+    else
+        sp_history_store(history, signal, &signal->at, 0);
 }
 
-/* Takes any signal that is not a launch. */
+static inline void sp_history_add_sync(struct sp_history *history, const struct sp_signal *signal)
+{
+    sp_history_lane(history, signal)->flags |= SP_LAUNCH_AFTER_SYNC;
+}
+
+/* Takes any signal that is neither a launch nor a sync. */
 void sp_history_add_other(struct sp_history *history, const struct sp_signal *signal);
 
 /* When a turn would begin whose first launch is at `position`. */
-struct sp_moment sp_history_start(const struct sp_history *history, uint64_t position);
+static inline struct sp_moment sp_history_start(const struct sp_history *history, uint64_t position)
+{
+    const struct sp_short_moment *start = &history->starts[position % SP_HISTORY_LAUNCHES];
+    uint64_t near = position + history->launch_offset;
+    int32_t error = (int32_t)(start->launch - (uint32_t)near);
+    return (struct sp_moment){near + (uint64_t)(int64_t)error, start->ns, start->sync_ns};
+}
 
 /* The same, but counting only the last `uploads` of the uploads before it as the turn's own. */
 struct sp_moment sp_history_start_after_setup(const struct sp_history *history, uint64_t position,

@@ -26,6 +26,9 @@ static bool opens_blandly(const struct sp_body *body)
     bool bland = true;
     for (uint32_t i = 0; i < 3; i++)
         bland &= (ahead(body, i)->traits & (SP_TRAIT_SETUP | SP_TRAIT_TUNED)) != 0;
+    /* The fill that starts a backward pass could pass for the prologue's last. */
+    bland |= (ahead(body, 0)->traits & SP_TRAIT_SETUP) &&
+             ((ahead(body, 1)->flags | ahead(body, 2)->flags) & SP_LAUNCH_AFTER_BACKWARD);
     return bland || (ahead(body, 0)->id == ahead(body, 1)->id &&
                      ahead(body, 1)->id == ahead(body, 2)->id && body->period >= CONVINCING_MATCH);
 }
@@ -95,7 +98,7 @@ static void include_bland_opening(const struct sp_view *view, struct sp_body *bo
     for (uint32_t moved = 1; moved < body->period && body->origin > 0; moved++) {
         const struct sp_view_launch *before = &view->launches[body->origin - 1];
         if (before->id != behind(body, 1)->id || (before[1].flags & SP_LAUNCH_AFTER_PAUSE) ||
-            (ahead(body, 0)->flags & SP_LAUNCH_AFTER_PAUSE))
+            (ahead(body, 0)->flags & (SP_LAUNCH_AFTER_PAUSE | SP_LAUNCH_AFTER_BACKWARD)))
             return;
         move_back(body, 1);
         body->origin--;
@@ -154,6 +157,17 @@ static bool move_back_to_update(struct sp_body *body)
     return true;
 }
 
+/* Where a first pass with a head of its own began, given that the usual head is `moved` long. */
+static uint32_t variant_origin(const struct sp_view *view, uint32_t matched_at, uint32_t moved)
+{
+    for (uint32_t distance = 0; distance <= 2 * moved + CONVINCING_MATCH && distance <= matched_at;
+         distance++) {
+        if (view->launches[matched_at - distance].flags & SP_LAUNCH_AFTER_PAUSE)
+            return matched_at - distance;
+    }
+    return matched_at > moved ? matched_at - moved : 0;
+}
+
 static bool only_setup_before(const struct sp_view *view, uint32_t index)
 {
     while (index > 0 && (view->launches[index - 1].traits & SP_TRAIT_SETUP))
@@ -206,6 +220,7 @@ struct sp_body sp_opening_find(const struct sp_view *view, const struct sp_loop 
     body.origin_known = pristine || convincing;
 
     if (!skip_false_start(view, &body, body.period / 8 + 1)) {
+        uint32_t earliest = body.opening;
         /* Other code that ran earlier may share the middle of the body, so ask its structure. */
         bool placed = !pristine && loop->trains && move_back_to_update(&body);
         if (!placed && !pristine && body.period >= CONVINCING_MATCH)
@@ -216,6 +231,11 @@ struct sp_body sp_opening_find(const struct sp_view *view, const struct sp_loop 
                 move_back_to_flag(&body, SP_LAUNCH_AFTER_UPLOAD, pristine ? nearby : body.period);
         if (!placed && !convincing && !pristine)
             move_back_to_flag(&body, SP_LAUNCH_AFTER_SYNC, body.period);
+        if ((convincing || loop->deep) && !body.origin_known && !loop->trains) {
+            uint32_t moved = (earliest + body.period - body.opening) % body.period;
+            body.origin = variant_origin(view, body.origin, moved < nearby ? moved : nearby);
+            body.origin_known = true;
+        }
     }
     body.pristine = pristine;
     body.length = pass_length(&body);

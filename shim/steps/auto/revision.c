@@ -7,6 +7,7 @@ enum {
     MIN_PROBE = 4,
     PROBE_THINNING = 4,
     REVIEW_THINNING = 6,
+    REVIEWED_TURNS = 16,   /* for a loop that looks like a whole model */
     MAX_WARMUP_TURNS = 32, /* before a capture; DistributedDataParallel needs 11 */
     DRIFT_PASSES = 4,
     IDLE_LAUNCHES = 256,
@@ -172,7 +173,10 @@ static void review(struct sp_detector *detector)
 {
     const struct sp_history *history = &detector->history;
     struct sp_candidate found;
-    if (sp_history_oldest(history))
+    bool proven = (detector->main.loop.threaded || detector->main.loop.deep) &&
+                  detector->main.loop.variety >= MODEL_VARIETY / 2 &&
+                  sp_main_turns(detector) > REVIEWED_TURNS;
+    if (proven || sp_history_oldest(history))
         return;
     uint8_t lane = sp_view_choose_lane(history, 0, history->end);
     bool doubted = detector->revision.strayed || lane != detector->main.lane;
@@ -228,13 +232,14 @@ static void take_new_pass(struct sp_detector *detector)
         review(detector);
 }
 
-void sp_revision_take(struct sp_detector *detector)
+bool sp_revision_take(struct sp_detector *detector)
 {
     struct sp_tracker *tracker = &detector->tracker;
     struct sp_revision *revision = &detector->revision;
     uint64_t end = detector->history.end;
+    bool departed = tracker->pass.departure != SP_NEVER;
     /* An evaluation may be too short to be recognised before the main loop resumes. */
-    if (detector->tally.trains && stray_is_notable(detector) &&
+    if (departed && detector->tally.trains && stray_is_notable(detector) &&
         sp_tracker_sees_head(tracker, end - 1))
         probe_departure(detector, end - 1, true);
 
@@ -242,12 +247,14 @@ void sp_revision_take(struct sp_detector *detector)
         take_new_pass(detector);
     } else if (tracker->pass.departure == SP_NEVER) {
         revision->next_probe = 0;
+        return departed || tracker->pass.first_backward == end - 1;
     } else if (sp_tracker_strayed(tracker) >= revision->next_probe && stray_is_notable(detector)) {
         uint64_t strayed = sp_tracker_strayed(tracker);
         uint64_t visible = strayed < SP_HISTORY_LAUNCHES ? strayed : SP_HISTORY_LAUNCHES;
         revision->next_probe = strayed + 1 + visible / PROBE_THINNING;
         probe_departure(detector, end, false);
     }
+    return true;
 }
 
 void sp_revision_check_lead(struct sp_detector *detector)

@@ -7,7 +7,8 @@ enum {
     MAX_ODD_PERCENT = 15,  /* launches of a round whose kernels the other rounds may lack */
     MAX_LENGTH_RATIO = 8,  /* between rounds: inner solvers take varying numbers of iterations */
     MIN_DEEP_LAUNCHES = 5, /* one layer alone has up to four normalisation or attention kernels */
-    WIDE_VARIETY = 8,      /* too many distinct kernels for a mere inner loop */
+    MAX_UNLIKE_PASSES = 5,
+    WIDE_VARIETY = 8, /* too many distinct kernels for a mere inner loop */
     /* These come and go between rounds of one loop. */
     VARYING_TRAITS = SP_TRAIT_OPTIMIZER | SP_TRAIT_SETUP | SP_TRAIT_SHAPED,
 };
@@ -65,6 +66,8 @@ static bool is_steadier(const struct cuts *cuts, const struct cuts *other)
 {
     if (cuts->rounds != other->rounds)
         return cuts->rounds > other->rounds;
+    if ((cuts->occurrences > 2) != (other->occurrences > 2))
+        return cuts->occurrences > 2;
     int spread = cuts->longest - cuts->shortest;
     int other_spread = other->longest - other->shortest;
     return spread != other_spread ? spread < other_spread : cuts->at[0] > other->at[0];
@@ -197,6 +200,10 @@ bool sp_search_inner_holds(const struct sp_view *view, const struct sp_loop *inn
     if (2 * extra > outer->period || (outer->trains && !inner->trains && !inner->fed))
         return false;
     if (outer->threaded && !inner->threaded)
+        return false;
+    /* A few unlike passes over one input, as in a GAN. */
+    if (inner->threaded && outer->fed && !inner->fed && !inner->even &&
+        outer->period <= MAX_UNLIKE_PASSES * inner->period)
         return false;
     if (inner->threaded || inner->deep || (inner->trains && inner->fed))
         return true;

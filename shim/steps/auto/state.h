@@ -3,7 +3,7 @@
 #define SP_STEPS_AUTO_STATE_H
 
 #include "steps/auto/candidate.h"
-#include "steps/auto/tracker.h"
+#include "steps/auto/cruise.h"
 
 /* Until the tally is committed: which loop to follow, and when to believe it. */
 struct sp_discovery {
@@ -34,6 +34,7 @@ struct sp_detector {
     uint32_t new_graph_launches;
     uint8_t graph_lane;
     struct sp_outlook outlook;
+    struct sp_cruise cruise;
     struct sp_candidate main;
     struct sp_discovery discovery;
     struct sp_revision revision;
@@ -50,8 +51,8 @@ void sp_discovery_finish(struct sp_detector *detector);
 /* Counts afresh, from the history, with `candidate` as the main loop. Overwrites the view. */
 void sp_discovery_adopt(struct sp_detector *detector, const struct sp_candidate *candidate);
 
-/* Takes the latest launch, in the tracker's stead. */
-void sp_revision_take(struct sp_detector *detector);
+/* Takes the latest launch, in the tracker's stead. Returns whether the outlook may have changed. */
+bool sp_revision_take(struct sp_detector *detector);
 /* Called now and then, whatever the launches are. */
 void sp_revision_check_lead(struct sp_detector *detector);
 void sp_revision_finish(struct sp_detector *detector);

@@ -7,7 +7,8 @@ enum {
     TRAINING_FLAGS = SP_PASS_BACKWARD | SP_PASS_OPTIMIZER | SP_PASS_REPLAYED
 };
 
-static void begin_turn(struct sp_tally *tally, enum sp_phase phase, const struct sp_moment *start)
+static inline void begin_turn(struct sp_tally *tally, enum sp_phase phase,
+                              const struct sp_moment *start)
 {
     if (tally->turn_passes && tally->phase == sp_tally_main_phase(tally)) {
         tally->period = start->launch - tally->turn_start.launch;
@@ -163,6 +164,19 @@ void sp_tally_close(struct sp_tally *tally, uint8_t flags)
         tally->committed = true;
         count_again(tally);
     }
+}
+
+void sp_tally_repeat(struct sp_tally *tally, uint8_t flags, const struct sp_moment *start)
+{
+    if (tally->trains || tally->closed < SP_TALLY_PASSES) {
+        sp_tally_close(tally, flags);
+        sp_tally_open(tally, start, flags & SP_PASS_REPLAYED);
+        return;
+    }
+    /* The same in effect, but a loop of one kernel pays for this on every launch. */
+    tally->closed++;
+    tally->open.start = *start;
+    begin_turn(tally, SP_PHASE_LOOP, start);
 }
 
 void sp_tally_commit(struct sp_tally *tally)

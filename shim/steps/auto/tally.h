@@ -65,6 +65,9 @@ void sp_tally_open(struct sp_tally *tally, const struct sp_moment *start, uint8_
 void sp_tally_backward(struct sp_tally *tally);
 void sp_tally_close(struct sp_tally *tally, uint8_t flags);
 
+/* Closes a pass just like the one before, and opens the next. */
+void sp_tally_repeat(struct sp_tally *tally, uint8_t flags, const struct sp_moment *start);
+
 /* Reports the turns so far, and later ones as they come. */
 void sp_tally_commit(struct sp_tally *tally);
 

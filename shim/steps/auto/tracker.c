@@ -27,6 +27,7 @@ static void clear_pass(struct sp_tracker *tracker, uint64_t start)
                                           .first_backward = SP_NEVER,
                                           .last_backward = SP_NEVER,
                                           .first_optimizer = SP_NEVER,
+                                          .head_end = SP_NEVER,
                                           .departure = SP_NEVER};
     tracker->serial = tracker->serial == UINT16_MAX ? 1 : tracker->serial + 1;
 }
@@ -72,8 +73,14 @@ static void close_pass(struct sp_tracker *tracker, uint64_t end, uint64_t length
         flags = SP_PASS_FRAGMENT;
     else if (!flags && !tracker->tally->has_backward && 2 * pass->foreign > length)
         flags = SP_PASS_DOUBTFUL;
-    tracker->last = (struct sp_last_pass){pass->start, length, pass->foreign,
-                                          sp_tracker_strayed(tracker), flags};
+    tracker->last = (struct sp_last_pass){.start = pass->start,
+                                          .length = length,
+                                          .foreign = pass->foreign,
+                                          .strayed = sp_tracker_strayed(tracker),
+                                          .head_end = pass->head_end,
+                                          .first_backward = pass->first_backward,
+                                          .faithful = !pass->departed,
+                                          .flags = flags};
     sp_tally_close(tracker->tally, flags);
 }
 
@@ -94,6 +101,7 @@ static void open_pass(struct sp_tracker *tracker, struct sp_pattern *pattern, ui
     }
     uint64_t last_backward = tracker->pass.last_backward;
     clear_pass(tracker, start);
+    tracker->last.faithful &= pattern == tracker->pattern;
     tracker->pattern = pattern;
     tracker->running = true;
     tracker->pass.length = taken;
@@ -193,6 +201,7 @@ static void depart(struct sp_tracker *tracker)
     if (pass->departure == SP_NEVER) {
         pass->departure = sp_tracker_floor(tracker);
         pass->length_at_departure = pass->length;
+        pass->departed = true;
     }
 }
 
@@ -314,6 +323,7 @@ static void take_traits(struct sp_tracker *tracker, const struct sp_launch *laun
         pass->last_backward = position;
         if (pass->first_backward == SP_NEVER) {
             pass->first_backward = position;
+            tracker->forward_foreign = pass->foreign;
             /* Multi-tensor kernels ahead of the backward pass were no update. */
             pass->first_optimizer = SP_NEVER;
             if (tracker->running)
@@ -338,6 +348,7 @@ static bool take_head(struct sp_tracker *tracker, uint64_t position, bool foreig
             return false;
     }
     open_pass(tracker, pattern, start, pattern->head_length - 1);
+    tracker->pass.head_end = position;
     return true;
 }
 
@@ -385,9 +396,6 @@ bool sp_tracker_take(struct sp_tracker *tracker, uint64_t position)
 
 void sp_tracker_replay(struct sp_tracker *tracker, uint64_t from, uint64_t to)
 {
-    for (uint64_t position = from; position < to; position++) {
-        if (!tracker->running ||
-            !sp_tracker_take_usual(tracker, sp_history_at(tracker->history, position), position))
-            sp_tracker_take(tracker, position);
-    }
+    for (uint64_t position = from; position < to; position++)
+        sp_tracker_take(tracker, position);
 }

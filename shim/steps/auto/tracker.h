@@ -27,6 +27,8 @@ struct sp_open_pass {
     uint32_t progress;  /* the furthest landmark's offset */
     uint32_t landmarks; /* distinct ones seen */
     uint32_t repeats;   /* landmarks seen again since the last new one */
+    uint64_t head_end;  /* where the pattern's head was completed; SP_NEVER if it was not */
+    bool departed;      /* at any time */
     uint8_t flags;      /* enum sp_pass_flag, known from the start */
 };
 
@@ -36,6 +38,9 @@ struct sp_last_pass {
     uint64_t length;
     uint64_t foreign;
     uint64_t strayed;
+    uint64_t head_end;
+    uint64_t first_backward;
+    bool faithful; /* it never left the pattern that the open pass follows too */
     uint8_t flags;
 };
 
@@ -51,6 +56,7 @@ struct sp_tracker {
     /* The kernel after the upload that opened a pass without the usual head, such as a prefill. */
     uint32_t variant_head;
     bool has_variant;
+    uint64_t forward_foreign; /* foreign launches ahead of the last backward pass */
     struct sp_open_pass pass;
     struct sp_last_pass last;
     bool replays[SP_ROLES]; /* that pattern's graph stands for a training step */
@@ -78,45 +84,6 @@ bool sp_tracker_sees_head(const struct sp_tracker *tracker, uint64_t position);
 /* Takes the launch at `position`. Returns whether it revealed a new pass. */
 bool sp_tracker_take(struct sp_tracker *tracker, uint64_t position);
 void sp_tracker_replay(struct sp_tracker *tracker, uint64_t from, uint64_t to);
-
-/*
- * The usual cases of sp_tracker_take(), inline: a backward pass goes on, or the lead thread
- * launches a gram of the body that is no head. Returns false, having changed nothing, for the rest.
- */
-static inline bool sp_tracker_take_usual(struct sp_tracker *tracker, const struct sp_launch *launch,
-                                         uint64_t position)
-{
-    struct sp_open_pass *pass = &tracker->pass;
-    if (launch->lane != tracker->lane) {
-        if (!(launch->flags & SP_LAUNCH_BACKWARD_THREAD))
-            return true;
-        if (pass->first_backward == SP_NEVER || (launch->traits & SP_TRAIT_OPTIMIZER))
-            return false;
-        pass->last_backward = position;
-        return true;
-    }
-    struct sp_pattern *pattern = tracker->pattern;
-    if (launch->id == pattern->head[0] || launch->uploads || pass->departure != SP_NEVER ||
-        (launch->traits & (SP_TRAIT_BACKWARD | SP_TRAIT_OPTIMIZER)))
-        return false;
-    struct sp_pattern_gram *gram =
-        sp_pattern_slot(pattern, sp_gram(tracker->ids[1], tracker->ids[0], launch->id));
-    if (!gram->key || pass->length >= pattern->length)
-        return false;
-    if (gram->landmark != SP_NO_LANDMARK) {
-        if (gram->seen_in == tracker->serial || gram->landmark < pass->progress)
-            return false;
-        gram->seen_in = tracker->serial;
-        pass->progress = gram->landmark;
-        pass->landmarks++;
-    }
-    pass->length++;
-    tracker->ids[1] = tracker->ids[0];
-    tracker->ids[0] = launch->id;
-    tracker->positions[1] = tracker->positions[0];
-    tracker->positions[0] = position;
-    return true;
-}
 
 /* The lead thread's launches since it left the pattern. */
 static inline uint64_t sp_tracker_strayed(const struct sp_tracker *tracker)
