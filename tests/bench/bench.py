@@ -19,6 +19,8 @@ ROUTES = {"lookup": "Through cuGetProcAddress", "symbol": "Through linked symbol
 FAR_AHEAD = "1000000:1000002"
 ALREADY_OVER = "10:12"
 WARM_STEPS = 300
+# launch-loop turns counting on for its timed steps.
+CALLGRIND = ["valgrind", "--tool=callgrind", "--instr-atstart=no", "--separate-threads=yes"]
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,7 @@ def run_loop(
         command, env=environment(build, case, scratch), capture_output=True, text=True
     )
     if result.returncode != 0 or "cannot be preloaded" in result.stderr:
-        sys.exit(f"{case.label}: {' '.join(command)} failed\n{result.stderr}")
+        sys.exit(f"{case.label}: status {result.returncode} from {command}\n{result.stderr}")
     require_work_done(case, scratch, WARM_STEPS + steps, result.stderr)
     report: dict[str, Any] = json.loads(result.stdout)
     return report
@@ -106,11 +108,9 @@ def time_once(build: Path, case: Case, route: str, steps: int) -> Cost:
 
 
 def nanoseconds(build: Path, case: Case, route: str, steps: int, repeats: int) -> Cost:
-    runs = [time_once(build, case, route, steps) for _ in range(repeats)]
-    return Cost(
-        statistics.median(run.launching_thread for run in runs),
-        statistics.median(run.other_threads for run in runs),
-    )
+    """The best run: whatever else the machine does can only slow one down."""
+    runs = (time_once(build, case, route, steps) for _ in range(repeats))
+    return min(runs, key=lambda run: run.launching_thread + run.other_threads)
 
 
 def callgrind_total(dump: Path) -> int:
@@ -119,19 +119,15 @@ def callgrind_total(dump: Path) -> int:
 
 
 def instructions(build: Path, case: Case, route: str, steps: int) -> Cost:
-    """Subtracts a run with no timed steps, which cancels start-up, warm-up and exit."""
-
-    def count(timed_steps: int) -> Cost:
-        with tempfile.TemporaryDirectory() as folder:
-            scratch = Path(folder)
-            tool = ["valgrind", "--tool=callgrind", "--separate-threads=yes", "--fair-sched=try"]
-            tool.append(f"--callgrind-out-file={scratch}/counts")
-            report = run_loop(build, case, route, timed_steps, scratch, tool)
-            main_thread, *others = map(callgrind_total, sorted(scratch.glob("counts-*")))
-        launches = steps * report["launches_per_step"]
-        return Cost(main_thread / launches, sum(others) / launches)
-
-    return count(steps) - count(0)
+    with tempfile.TemporaryDirectory() as folder:
+        scratch = Path(folder)
+        tool = [*CALLGRIND, f"--callgrind-out-file={scratch}/counts"]
+        report = run_loop(build, case, route, steps, scratch, tool)
+        main_thread, *others = map(callgrind_total, sorted(scratch.glob("counts-*")))
+    if main_thread == 0:
+        sys.exit("launch-loop was built without valgrind/callgrind.h; run 'make clean' first")
+    launches = steps * report["launches_per_step"]
+    return Cost(main_thread / launches, sum(others) / launches)
 
 
 def cells(cost: Cost | None) -> str:
@@ -169,7 +165,7 @@ def main() -> None:
     print("Added per launch, on the launching thread and on all others. Null driver, no GPU.")
     if not callgrind:
         print("Instructions are not counted, because valgrind is not installed.")
-    routes, steps, repeats = (["lookup"], 200, 1) if arguments.quick else (list(ROUTES), 500, 3)
+    routes, steps, repeats = (["lookup"], 200, 1) if arguments.quick else (list(ROUTES), 500, 5)
     for route in routes:
         print_route(arguments.build.resolve(), route, steps, repeats, callgrind)
 

@@ -9,6 +9,13 @@
 #include <time.h>
 #include <unistd.h>
 
+#if __has_include(<valgrind/callgrind.h>)
+#include <valgrind/callgrind.h>
+#else
+#define CALLGRIND_START_INSTRUMENTATION
+#define CALLGRIND_STOP_INSTRUMENTATION
+#endif
+
 enum {
     LAUNCHES_PER_STEP = 1000,
     MAX_KERNELS_PER_STAGE = 16,
@@ -107,8 +114,10 @@ int main(int argc, char **argv)
 
     double others_before = other_threads_cpu_ns();
     printf("{\"launches_per_step\": %d, \"step_ns\": [", LAUNCHES_PER_STEP);
+    CALLGRIND_START_INSTRUMENTATION;
     for (long i = 0; i < timed_steps; i++)
         printf("%s%ld", i ? ", " : "", (long)time_step(step));
+    CALLGRIND_STOP_INSTRUMENTATION;
     printf("], \"other_threads_ns\": %.0f}\n", other_threads_cpu_ns() - others_before);
 
     if (null_driver_launches() != (uint64_t)(warm_steps + timed_steps) * LAUNCHES_PER_STEP)
