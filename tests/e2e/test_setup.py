@@ -102,10 +102,12 @@ def test_a_toolkit_may_keep_cupti_headers_apart(tmp_path):
         (folder / header.name).symlink_to(header)
 
     build = tmp_path / "build"
-    result = run("make", f"BUILD={build}", "sim-names", CUDA_HOME=tmp_path)
+    needs_cupti = build / "obj/shim/collect/cupti_activity.c.o"
+    result = run("make", f"BUILD={build}", needs_cupti, CUDA_HOME=tmp_path)
 
     assert result.returncode == 0, result.stdout
-    assert f"CUDA_ROOT := {tmp_path}\n" in (build / "configured.mk").read_text()
+    (used,) = re.findall(r"-isystem (\S+)", result.stdout)
+    assert Path(used, "cupti.h").readlink() == tmp_path / "extras/CUPTI/include/cupti.h"
 
 
 @pytest.mark.parametrize(
