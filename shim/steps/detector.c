@@ -53,7 +53,7 @@ static uint64_t eval_reach(const struct sp_detector *detector)
         return reach + 1 + 2 * strayed / main->forward;
     if (!tally->undecided)
         return reach;
-    bool paused = detector->history.lanes[tracker->lane].flags & SP_LAUNCH_AFTER_PAUSE;
+    bool paused = detector->history.lanes[tracker->lane].next.flags & SP_LAUNCH_AFTER_PAUSE;
     bool stopped_short =
         paused && !main->late_pause && 4 * tracker->pass.length > 3 * (uint64_t)main->forward;
     bool unlike = tracker->pattern != main || tracker->pass.foreign > tracker->forward_foreign;
@@ -67,6 +67,9 @@ static void refresh_outlook(struct sp_detector *detector)
     uint64_t turns = sp_main_turns(detector) + tally->undecided;
     if (!tally->committed && detector->has_loop && sp_candidate_is_suspect(&detector->main))
         turns = 0;
+    /* Launches that have left a plain loop may be its turns in a form not yet learnt. */
+    if (tally->committed && !tally->trains && sp_tracker_strayed(&detector->tracker))
+        turns += (detector->tracker.pass.length - 1) / detector->tracker.pattern->length;
     if (detector->new_graph_launches)
         turns = max(turns, USUAL_WARMUP_TURNS) + detector->new_graph_launches;
     turns = max(turns, detector->rival);
@@ -113,13 +116,16 @@ void sp_detector_destroy(struct sp_detector *detector)
 static void count_new_graph(struct sp_detector *detector, const struct sp_signal *signal)
 {
     bool unexplained = !detector->has_loop || detector->main.origin < detector->history.captured_at;
+    const struct sp_launch *launch = sp_history_at(&detector->history, detector->history.end - 1);
+    bool by_autograd =
+        launch->lane != detector->tracker.lane && (launch->flags & SP_LAUNCH_BACKWARD_THREAD);
     if (!unexplained || detector->new_graph_launches > GRAPH_SEARCH_LAG) {
         detector->new_graph_launches = 0;
         detector->awaits_graph = false;
-    } else if (signal->kind == SP_SIGNAL_GRAPH) {
+    } else if (signal->kind == SP_SIGNAL_GRAPH && !by_autograd) {
         if (!detector->new_graph_launches) {
             detector->new_graph = signal->id;
-            detector->graph_lane = signal->thread % SP_HISTORY_THREADS;
+            detector->graph_lane = launch->lane;
         }
         detector->new_graph_launches += signal->id == detector->new_graph;
     }
@@ -180,8 +186,9 @@ static inline void take_launch(struct sp_detector *detector, const struct sp_sig
 {
     struct sp_history *history = &detector->history;
     uint64_t position = history->end;
-    sp_history_add_launch(history, signal);
-    if (!detector->cruise.stride || !sp_cruise_repeats(&detector->cruise, history, position))
+    uint64_t launch = sp_history_add_launch(history, signal);
+    uint64_t stride = detector->cruise.stride;
+    if (!stride || launch != sp_launch_word(sp_history_at(history, position - stride)))
         follow_launch(detector, signal);
     else if (position == detector->cruise.next_event)
         take_cruise_event(detector);
@@ -229,7 +236,7 @@ void sp_detector_finish(struct sp_detector *detector)
     refresh_outlook(detector);
 }
 
-static uint64_t settled_ns(const struct sp_detector *detector)
+static __attribute__((noinline)) uint64_t settled_ns(const struct sp_detector *detector)
 {
     const struct sp_history *history = &detector->history;
     if (!detector->tally.committed)
@@ -276,7 +283,8 @@ void sp_detector_describe(const struct sp_detector *detector, char *text, size_t
 {
     const struct sp_tally *tally = &detector->tally;
     char count[32];
-    if (!detector->has_loop) {
+    if (!detector->has_loop ||
+        (!tally->committed && (detector->finished || sp_candidate_is_suspect(&detector->main)))) {
         format_count(count, sizeof count, detector->history.end);
         (void)snprintf(text, size, "no loop in %s launch%s", count,
                        detector->history.end == 1 ? "" : "es");

@@ -11,8 +11,8 @@ enum sp_kernel_trait {
     SP_TRAIT_LAYER = 1 << 3,   /* normalisation or attention: found in each layer of a deep model */
     SP_TRAIT_SHAPED = 1 << 4,  /* picked by a library to suit a shape, so it may vary by step */
     SP_TRAIT_FORWARD = 1 << 5, /* calls itself a layer or part of a forward pass */
-    SP_TRAIT_TUNED = 1 << 6,   /* shaped, and named for its tiling or as a library's helper */
-    SP_TRAIT_MARKED = 1 << 7,  /* matches the `kernel:` marker; never set from the name alone */
+    SP_TRAIT_TUNED = 1 << 6,  /* a math library's: a tiled product if shaped too, else its helper */
+    SP_TRAIT_MARKED = 1 << 7, /* matches the `kernel:` marker; never set from the name alone */
 };
 
 /* `name` may be mangled or not. Called once per distinct kernel. */

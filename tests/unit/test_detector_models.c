@@ -338,6 +338,54 @@ START_TEST(counts_on_from_a_warm_up_into_its_graph)
 }
 END_TEST
 
+START_TEST(counts_an_eager_step_before_compiled_ones)
+{
+    draw_model(_i);
+    model.optimizer = FOREACH;
+    train(1);
+    for (unsigned step = 0; step < 12; step++) {
+        turn(SP_PHASE_TRAIN);
+        if (model.uploads)
+            call(SP_SIGNAL_UPLOAD);
+        launch("triton_poi_fused_0");
+        launch_graph(1);
+        launch("FillFunctor");
+        program.thread = AUTOGRAD_THREAD;
+        if (!step)
+            call(SP_SIGNAL_CAPTURED);
+        launch_graph(2);
+        program.thread = MAIN_THREAD;
+        update();
+    }
+    expect_clean_count(1);
+}
+END_TEST
+
+START_TEST(keeps_adjacent_matrix_products_apart)
+{
+    start_program(0);
+    for (unsigned i = 0; i < 30; i++) {
+        turn(SP_PHASE_LOOP);
+        launch("ampere_sgemm_128x64");
+        launch("relu");
+        launch("ampere_sgemm_64x64");
+        launch("splitKreduce_kernel");
+        launch("relu");
+        launch("ampere_sgemm_32x32");
+    }
+    expect_clean_count(0);
+}
+END_TEST
+
+START_TEST(does_not_settle_for_the_layers_of_a_single_step)
+{
+    draw_model(_i);
+    train(1);
+    sp_detector_finish(program.detector);
+    ck_assert_uint_eq(program.reported.count, 0);
+}
+END_TEST
+
 /* The sink's own checks are the assertions: numbering, time order and settled_ns. */
 START_TEST(keeps_its_contract_on_nonsense)
 {
@@ -402,6 +450,9 @@ Suite *unit_suite(void)
     tcase_add_loop_test(tests, counts_inference_not_its_layers, 0, SEEDS);
     tcase_add_loop_test(tests, counts_each_prefill_and_token, 0, SEEDS);
     tcase_add_loop_test(tests, counts_on_from_a_warm_up_into_its_graph, 0, SEEDS);
+    tcase_add_loop_test(tests, counts_an_eager_step_before_compiled_ones, 0, SEEDS);
+    tcase_add_test(tests, keeps_adjacent_matrix_products_apart);
+    tcase_add_loop_test(tests, does_not_settle_for_the_layers_of_a_single_step, 0, SEEDS);
     tcase_add_loop_test(tests, keeps_its_contract_on_nonsense, 0, 4 * SEEDS);
     tcase_add_test(tests, takes_batches_and_large_launch_numbers);
     Suite *suite = suite_create("detector on models");

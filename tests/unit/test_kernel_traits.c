@@ -30,7 +30,7 @@ static const struct {
     {"_ZN13pytorch_flash25flash_bwd_dot_do_o_kernelILb1E", SP_TRAIT_BACKWARD},
     {"split_embedding_backward_codegen_rowwise_adagrad_kernel", SP_TRAIT_BACKWARD},
     {"cudnn::detail::dgrad_engine<float>", SP_TRAIT_SHAPED},
-    {"cudnn::winograd::generateWinogradTilesKernel", PICK},
+    {"cudnn::winograd::generateWinogradTilesKernel", SP_TRAIT_TUNED},
     {"compute_gradient", 0},
 
     {"_ZN2at6native11FillFunctorIfEE", SP_TRAIT_SETUP},

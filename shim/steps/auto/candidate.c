@@ -38,7 +38,8 @@ bool sp_candidate_find(struct sp_candidate *candidate, struct sp_view *view,
     for (uint32_t i = body->origin + 1; i < view->length && !candidate->loop.fed; i++)
         candidate->fed_at_times |= (view->launches[i].flags & SP_LAUNCH_AFTER_UPLOAD) != 0;
     candidate->uploads = sp_history_at(history, view->base + sp_body_at(body, 0)->offset)->uploads;
-    candidate->replay = candidate->loop.graph && starts_after_capture(candidate, history);
+    candidate->replay = candidate->loop.graph && !candidate->loop.threaded &&
+                        starts_after_capture(candidate, history);
     candidate->leftover = history->saw_backward && !candidate->loop.trains;
     return true;
 }
@@ -74,9 +75,16 @@ bool sp_candidate_is_suspect(const struct sp_candidate *candidate)
         loop->rounds * loop->period <= 3 * loop->outside)
         return true;
     bool local = loop->stem > FEW_SETUP_KERNELS && loop->rounds * loop->period < 2 * loop->outside;
-    bool ragged = !loop->even && !loop->trains;
+    bool ragged = !loop->even && !loop->trains && loop->stem;
     return (local || ragged) && !loop->paced && !loop->threaded && !loop->deep &&
            !candidate->replay;
+}
+
+bool sp_candidate_is_plausible(const struct sp_candidate *candidate)
+{
+    const struct sp_loop *loop = &candidate->loop;
+    return !sp_candidate_is_suspect(candidate) ||
+           (loop->stem < SMALL_VARIETY && !candidate->leftover);
 }
 
 bool sp_candidate_surely_trains(const struct sp_candidate *candidate)

@@ -27,6 +27,9 @@ bool sp_candidate_find(struct sp_candidate *candidate, struct sp_view *view,
 /* Whether it is more likely a prologue, or the layers or tensors of one step, than a main loop. */
 bool sp_candidate_is_suspect(const struct sp_candidate *candidate);
 
+/* Whether it will do as the main loop of a program that has ended with nothing better. */
+bool sp_candidate_is_plausible(const struct sp_candidate *candidate);
+
 /* Whether it is a training loop, and not just the layers of one backward pass. */
 bool sp_candidate_surely_trains(const struct sp_candidate *candidate);
 

@@ -16,7 +16,7 @@ static void schedule(struct sp_cruise *cruise, uint64_t position)
         cruise->start + (next < offset + SETTLE_INTERVAL ? next : offset + SETTLE_INTERVAL);
 }
 
-bool sp_cruise_start(struct sp_cruise *cruise, const struct sp_tracker *tracker)
+void sp_cruise_start(struct sp_cruise *cruise, const struct sp_tracker *tracker)
 {
     const struct sp_open_pass *pass = &tracker->pass;
     const struct sp_last_pass *last = &tracker->last;
@@ -25,7 +25,7 @@ bool sp_cruise_start(struct sp_cruise *cruise, const struct sp_tracker *tracker)
     if (pass->head_end != position || !last->faithful || stride > MAX_STRIDE ||
         last->head_end + stride != position || pass->first_backward != SP_NEVER ||
         (last->flags & SP_PASS_FRAGMENT))
-        return false;
+        return;
     *cruise = (struct sp_cruise){.stride = stride,
                                  .start = pass->start,
                                  .head_offset = position - pass->start,
@@ -34,7 +34,6 @@ bool sp_cruise_start(struct sp_cruise *cruise, const struct sp_tracker *tracker)
                                                         : SP_NEVER,
                                  .settled_ns = tracker->tally->open.start.ns};
     schedule(cruise, position);
-    return true;
 }
 
 void sp_cruise_stop(struct sp_cruise *cruise, struct sp_tracker *tracker, uint64_t position)

@@ -7,8 +7,6 @@
 
 #include "steps/auto/tracker.h"
 
-#include <string.h>
-
 struct sp_cruise {
     uint64_t stride;      /* all threads' launches in a pass; 0 when not cruising */
     uint64_t next_event;  /* the position of the next launch that needs sp_cruise_take_event() */
@@ -18,20 +16,13 @@ struct sp_cruise {
     uint64_t settled_ns;
 };
 
-/* Starts cruising if the pass that the latest launch opened may well repeat the last. */
-bool sp_cruise_start(struct sp_cruise *cruise, const struct sp_tracker *tracker);
+/* Starts cruising if the latest launch opened a pass that may well repeat the last. */
+void sp_cruise_start(struct sp_cruise *cruise, const struct sp_tracker *tracker);
 
 /* Brings the tracker up to, but not including, `position`. */
 void sp_cruise_stop(struct sp_cruise *cruise, struct sp_tracker *tracker, uint64_t position);
 
 /* Returns whether the tally has changed. */
 bool sp_cruise_take_event(struct sp_cruise *cruise, const struct sp_tracker *tracker);
-
-static inline bool sp_cruise_repeats(const struct sp_cruise *cruise,
-                                     const struct sp_history *history, uint64_t position)
-{
-    return memcmp(sp_history_at(history, position),
-                  sp_history_at(history, position - cruise->stride), sizeof(struct sp_launch)) == 0;
-}
 
 #endif

@@ -23,7 +23,8 @@ static bool learn_lead_in(struct sp_detector *detector, struct sp_candidate *ear
                            sp_history_oldest(&detector->history), main->origin, true))
         return false;
     detector->warmed_up = main->replay && !early->loop.setup &&
-                          (early->loop.trains || early->loop.deep || early->loop.variety > 2);
+                          (early->loop.trains || early->loop.deep ||
+                           (early->loop.variety > 2 && !sp_candidate_is_suspect(early)));
     uint32_t forward = tracker->patterns[SP_ROLE_MAIN].forward;
     if (!early->body.origin_known ||
         !(detector->warmed_up ||
@@ -53,6 +54,12 @@ void sp_discovery_adopt(struct sp_detector *detector, const struct sp_candidate 
     if (learn_lead_in(detector, &early)) {
         sp_tracker_enter(tracker, SP_ROLE_SIDE, early.origin);
         sp_tracker_replay(tracker, early.origin, candidate->origin);
+    } else if ((tracker->replays[SP_ROLE_MAIN] || candidate->body.second) &&
+               candidate->origin > 0 && !sp_history_oldest(history)) {
+        /* A backward pass ran, but no loop of them: a single warm-up iteration. */
+        detector->warmed_up = history->captured;
+        sp_tracker_enter(tracker, SP_ROLE_MAIN, 0);
+        sp_tracker_replay(tracker, 0, candidate->origin);
     }
     if (candidate->body.origin_known)
         sp_tracker_enter(tracker, SP_ROLE_MAIN, candidate->origin);
@@ -170,6 +177,7 @@ void sp_discovery_finish(struct sp_detector *detector)
 {
     if (!search(detector, false))
         search(detector, true);
-    if (detector->has_loop)
+    detector->main.leftover = detector->history.saw_backward && !detector->main.loop.trains;
+    if (detector->has_loop && sp_candidate_is_plausible(&detector->main))
         sp_tally_commit(&detector->tally);
 }

@@ -3,6 +3,13 @@
 _Static_assert((int)SP_LAUNCH_GRAPH == (int)SP_SIGNAL_GRAPH && SP_SIGNAL_KERNEL == 0,
                "a launch's kind doubles as its graph flag");
 
+#define MIRRORS(field, source)            \
+    (offsetof(struct sp_launch, field) == \
+     offsetof(struct sp_signal, source) - offsetof(struct sp_signal, id))
+_Static_assert(MIRRORS(lane, thread) && MIRRORS(flags, kind) && MIRRORS(traits, traits) &&
+                   __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
+               "a launch is masked out of a signal");
+
 static void log_upload(struct sp_history *history, const struct sp_signal *signal,
                        uint64_t ends_run_at)
 {
@@ -24,33 +31,33 @@ static bool follows_loss_gradient(const struct sp_history *history)
            fill->lane == loss->lane;
 }
 
-void sp_history_add_unusual_launch(struct sp_history *history, const struct sp_signal *signal)
+uint64_t sp_history_add_unusual_launch(struct sp_history *history, const struct sp_signal *signal)
 {
     struct sp_lane *lane = sp_history_lane(history, signal);
-    bool handed_over = !lane->launched && !lane->uploads && follows_loss_gradient(history);
+    bool handed_over = !lane->launched && !lane->next.uploads && follows_loss_gradient(history);
     if (handed_over || (signal->traits & SP_TRAIT_BACKWARD)) {
-        lane->flags |= SP_LAUNCH_BACKWARD_THREAD;
+        lane->next.flags |= SP_LAUNCH_BACKWARD_THREAD;
         history->saw_backward = true;
     }
-    if (lane->uploads)
+    if (lane->next.uploads)
         log_upload(history, signal, history->end + 1);
     history->launch_offset = signal->at.launch - history->end;
-    sp_history_store(history, signal, lane->uploads ? &lane->first_upload : &signal->at,
-                     lane->uploads);
-    lane->uploads = 0;
+
     lane->launched = true;
     lane->usual =
-        lane->flags & SP_LAUNCH_BACKWARD_THREAD ? UINT16_MAX : UINT16_MAX & ~SP_TRAIT_BACKWARD;
+        lane->next.flags & SP_LAUNCH_BACKWARD_THREAD ? UINT16_MAX : UINT16_MAX & ~SP_TRAIT_BACKWARD;
+    return sp_history_store(history, signal,
+                            lane->next.uploads ? &lane->first_upload : &signal->at);
 }
 
 void sp_history_add_other(struct sp_history *history, const struct sp_signal *signal)
 {
     struct sp_lane *lane = sp_history_lane(history, signal);
     if (signal->kind == SP_SIGNAL_UPLOAD) {
-        if (!lane->uploads)
+        if (!lane->next.uploads)
             lane->first_upload = signal->at;
-        lane->uploads += lane->uploads < UINT8_MAX;
-        lane->flags |= SP_LAUNCH_AFTER_UPLOAD;
+        lane->next.uploads += lane->next.uploads < UINT8_MAX;
+        lane->next.flags |= SP_LAUNCH_AFTER_UPLOAD;
         lane->usual = 0;
         log_upload(history, signal, 0);
     } else if (signal->kind == SP_SIGNAL_CAPTURED) {

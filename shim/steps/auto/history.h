@@ -5,6 +5,9 @@
 #include "steps/kernel_traits.h"
 #include "steps/signal.h"
 
+#include <stddef.h>
+#include <string.h>
+
 enum {
     SP_HISTORY_LAUNCHES = 1 << 16, /* three passes of a very large model */
     SP_HISTORY_UPLOADS = 512,
@@ -22,12 +25,13 @@ enum sp_launch_flag {
     SP_LAUNCH_AFTER_PAUSE = SP_LAUNCH_AFTER_UPLOAD | SP_LAUNCH_AFTER_SYNC,
 };
 
+/* Laid out like the last word of a signal, so that one is made from the other with a mask. */
 struct sp_launch {
     uint32_t id;
-    uint8_t traits;
-    uint8_t flags;
     uint8_t lane;    /* its thread */
     uint8_t uploads; /* directly before it; saturates */
+    uint8_t flags;
+    uint8_t traits;
 };
 
 /* A moment whose launch count is cut to 32 bits, and packed, to keep the history small. */
@@ -37,17 +41,15 @@ struct __attribute__((packed, aligned(4))) sp_short_moment {
     uint32_t launch;
 };
 
-/* What one thread's next launch will inherit. */
+/* One thread. */
 struct sp_lane {
-    struct sp_moment first_upload;
-
-    uint32_t run_first; /* real ids in its latest run of tuned kernels */
-    uint32_t run_last;
-    uint8_t flags;
-    uint8_t uploads;
+    struct sp_launch next; /* the flags and uploads that its next launch will inherit */
     uint16_t usual; /* the traits that need no special care; none after an upload or at first */
-    bool launched;
     uint8_t traits; /* of its last launch */
+    bool launched;
+    uint32_t group_first; /* the real id that began its latest group of tuned kernels */
+    bool group_has_product;
+    struct sp_moment first_upload;
 };
 
 /* An upload, or the launch that ended a run of them. */
@@ -90,20 +92,25 @@ static inline bool sp_launch_is_backward(const struct sp_launch *launch, uint8_t
 }
 
 /*
- * Libraries pick other kernels, and more or fewer helpers, whenever a shape changes. So a run of
- * tuned kernels counts as one anonymous launch; but its repeats stay, as they may be the loop.
+ * Libraries pick other kernels, and more or fewer helpers, whenever a shape changes. So a product
+ * and the helpers around it count as one anonymous launch.
  */
 static inline void sp_history_generalise(struct sp_lane *lane, struct sp_launch *launch)
 {
-    if (!(lane->traits & SP_TRAIT_TUNED) || (launch->flags & SP_LAUNCH_AFTER_PAUSE))
-        lane->run_first = launch->id;
-    else if (launch->id != lane->run_first && launch->id != lane->run_last)
-        *launch = (struct sp_launch){.id = launch->id, .lane = SP_LANE_NONE};
-    lane->run_last = launch->id;
+    bool product = launch->traits & SP_TRAIT_SHAPED;
+    bool follows = (lane->traits & SP_TRAIT_TUNED) && !(launch->flags & SP_LAUNCH_AFTER_PAUSE);
+    if (follows && launch->id != lane->group_first && !(product && lane->group_has_product)) {
+        *launch = (struct sp_launch){.lane = SP_LANE_NONE};
+        lane->group_has_product |= product;
+    } else {
+        lane->group_first = launch->id;
+        lane->group_has_product = product;
+        launch->traits |= SP_TRAIT_SHAPED;
+    }
     launch->id = SP_TUNED_ID;
 }
 
-void sp_history_add_unusual_launch(struct sp_history *history, const struct sp_signal *signal);
+uint64_t sp_history_add_unusual_launch(struct sp_history *history, const struct sp_signal *signal);
 
 static inline struct sp_lane *sp_history_lane(struct sp_history *history,
                                               const struct sp_signal *signal)
@@ -111,32 +118,49 @@ static inline struct sp_lane *sp_history_lane(struct sp_history *history,
     return &history->lanes[signal->thread % SP_HISTORY_THREADS];
 }
 
-static inline void sp_history_store(struct sp_history *history, const struct sp_signal *signal,
-                                    const struct sp_moment *start, uint8_t uploads)
+static inline uint64_t sp_launch_word(const struct sp_launch *launch)
 {
-    struct sp_lane *lane = sp_history_lane(history, signal);
-    uint64_t slot = history->end++ % SP_HISTORY_LAUNCHES;
-    struct sp_launch launch = {signal->id, signal->traits, lane->flags | signal->kind,
-                               signal->thread % SP_HISTORY_THREADS, uploads};
-    history->starts[slot] = (struct sp_short_moment){start->ns, start->sync_ns, start->launch};
-    history->launches[slot] = launch;
-    if (launch.traits & SP_TRAIT_TUNED)
-        sp_history_generalise(lane, &history->launches[slot]);
-    lane->traits = launch.traits;
-    lane->flags &= SP_LAUNCH_BACKWARD_THREAD;
+    uint64_t word;
+    memcpy(&word, launch, sizeof word);
+    return word;
 }
 
-static inline void sp_history_add_launch(struct sp_history *history, const struct sp_signal *signal)
+/* Both return the stored launch as a word. */
+static inline uint64_t sp_history_store(struct sp_history *history, const struct sp_signal *signal,
+                                        const struct sp_moment *start)
+{
+    static const struct sp_launch from_signal = {UINT32_MAX, SP_HISTORY_THREADS - 1, 0, UINT8_MAX,
+                                                 UINT8_MAX};
+    struct sp_lane *lane = sp_history_lane(history, signal);
+    uint64_t slot = history->end++ % SP_HISTORY_LAUNCHES;
+    struct sp_launch *launch = &history->launches[slot];
+    uint8_t traits = signal->traits;
+    uint64_t word;
+    memcpy(&word, (const char *)signal + offsetof(struct sp_signal, id), sizeof word);
+    word = (word & sp_launch_word(&from_signal)) | sp_launch_word(&lane->next);
+    history->starts[slot] = (struct sp_short_moment){start->ns, start->sync_ns, start->launch};
+    memcpy(launch, &word, sizeof word);
+    if (traits & SP_TRAIT_TUNED) {
+        sp_history_generalise(lane, launch);
+        word = sp_launch_word(launch);
+    }
+    lane->traits = traits;
+    if (lane->next.flags & SP_LAUNCH_AFTER_PAUSE)
+        lane->next = (struct sp_launch){.flags = lane->next.flags & SP_LAUNCH_BACKWARD_THREAD};
+    return word;
+}
+
+static inline uint64_t sp_history_add_launch(struct sp_history *history,
+                                             const struct sp_signal *signal)
 {
     if ((signal->traits | SP_ANY_LAUNCH) & ~sp_history_lane(history, signal)->usual)
-        sp_history_add_unusual_launch(history, signal);
-    else
-        sp_history_store(history, signal, &signal->at, 0);
+        return sp_history_add_unusual_launch(history, signal);
+    return sp_history_store(history, signal, &signal->at);
 }
 
 static inline void sp_history_add_sync(struct sp_history *history, const struct sp_signal *signal)
 {
-    sp_history_lane(history, signal)->flags |= SP_LAUNCH_AFTER_SYNC;
+    sp_history_lane(history, signal)->next.flags |= SP_LAUNCH_AFTER_SYNC;
 }
 
 /* Takes any signal that is neither a launch nor a sync. */

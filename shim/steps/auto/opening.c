@@ -157,6 +157,26 @@ static bool move_back_to_update(struct sp_body *body)
     return true;
 }
 
+/* A first iteration that ran in another way, as before compilation, shares only its optimizer. */
+static bool move_past_update(const struct sp_view *view, struct sp_body *body)
+{
+    uint32_t past = 0;
+    for (uint32_t distance = 0; distance < body->period; distance++) {
+        const struct sp_view_launch *launch = ahead(body, distance);
+        if (distance &&
+            (sp_view_launch_shows_backward(launch) || (launch->flags & SP_LAUNCH_AFTER_UPLOAD)))
+            break;
+        if (launch->traits & SP_TRAIT_OPTIMIZER)
+            past = distance + 1;
+    }
+    if (!past || body->origin + past >= view->length)
+        return false;
+    move_back(body, body->period - past);
+    body->origin += past;
+    body->origin_known = body->second = true;
+    return true;
+}
+
 /* Where a first pass with a head of its own began, given that the usual head is `moved` long. */
 static uint32_t variant_origin(const struct sp_view *view, uint32_t matched_at, uint32_t moved)
 {
@@ -219,7 +239,10 @@ struct sp_body sp_opening_find(const struct sp_view *view, const struct sp_loop 
     bool convincing = origin_matches(view, &body);
     body.origin_known = pristine || convincing;
 
-    if (!skip_false_start(view, &body, body.period / 8 + 1)) {
+    bool in_tail =
+        !pristine && loop->threaded && !(ahead(&body, 0)->flags & SP_LAUNCH_AFTER_UPLOAD);
+    if (!(in_tail && move_past_update(view, &body)) &&
+        !skip_false_start(view, &body, body.period / 8 + 1)) {
         uint32_t earliest = body.opening;
         /* Other code that ran earlier may share the middle of the body, so ask its structure. */
         bool placed = !pristine && loop->trains && move_back_to_update(&body);

@@ -12,6 +12,7 @@ struct sp_body {
     uint32_t length; /* less than the period where that holds several micro-batches */
     uint32_t origin; /* where in the view the first pass began, if `origin_known` */
     bool origin_known;
+    bool second;   /* the origin is really the second pass's: the first shares only its update */
     bool pristine; /* only set-up launches came before that */
 };
 

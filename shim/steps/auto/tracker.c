@@ -4,7 +4,7 @@ enum {
     REPEATS_FOR_NEW_PASS = 3, /* fewer may be logging code that shares a few kernels */
     MIN_PASS_LENGTH = 8,      /* at most; an eighth of the pattern if that is less */
     MIN_STRAY = 4,
-    /* An update made tensor by tensor takes a launch per parameter; bookkeeping takes a few. */
+    /* An update made tensor by tensor repeats itself for each; bookkeeping is short and varied. */
     MIN_TAIL = 4,
     MIN_LONG_TAIL = 24,
     CERTAIN_TAIL = 64,
@@ -51,10 +51,17 @@ static uint8_t tail_flags(const struct sp_tracker *tracker, uint64_t end)
         return SP_PASS_TAIL;
     uint64_t from = max(pass->last_backward + 1, sp_history_oldest(tracker->history));
     uint64_t tail = 0;
+    uint64_t variety = 0;
+    struct sp_kernel_set kernels = {0};
     for (uint64_t at = from; at < min(end, from + MAX_TAIL_SCAN) && tail < CERTAIN_TAIL; at++) {
         const struct sp_launch *launch = sp_history_at(tracker->history, at);
-        tail += launch->lane == tracker->lane && !(launch->traits & SP_TRAIT_SETUP);
+        if (launch->lane == tracker->lane && !(launch->traits & SP_TRAIT_SETUP)) {
+            tail++;
+            variety += sp_kernel_set_add(&kernels, launch->id);
+        }
     }
+    if (tail < 2 * variety)
+        return 0;
     uint64_t backward = pass->last_backward - pass->first_backward;
     if (tail >= CERTAIN_TAIL || tail >= max(MIN_LONG_TAIL, backward / 4))
         return SP_PASS_TAIL | SP_PASS_LONG_TAIL;

@@ -57,8 +57,9 @@ uint8_t sp_view_choose_lane(const struct sp_history *history, uint64_t from, uin
     bool autograd = richest->backward && !richest->optimizer;
     uint8_t chosen = (uint8_t)(richest - lanes);
     unsigned needed = autograd ? richest->variety / 6 : richest->variety / 2;
-    for (unsigned i = 0; i < count && &lanes[by_age[i]] != richest; i++) {
-        if (lanes[by_age[i]].variety > needed) {
+    bool ages_known = from == 0 || !autograd || needed == 0;
+    for (unsigned i = 0; i < count && !(ages_known && &lanes[by_age[i]] == richest); i++) {
+        if (&lanes[by_age[i]] != richest && lanes[by_age[i]].variety > needed) {
             chosen = by_age[i];
             needed = lanes[chosen].variety;
         }
