@@ -19,6 +19,8 @@ ROUTES = {"lookup": "Through cuGetProcAddress", "symbol": "Through linked symbol
 FAR_AHEAD = "1000000:1000002"
 ALREADY_OVER = "10:12"
 WARM_STEPS = 300
+# A mean over this many steps takes in work that falls due only now and then.
+BLOCK_STEPS = 50
 # launch-loop turns counting on for its timed steps.
 CALLGRIND = ["valgrind", "--tool=callgrind", "--instr-atstart=no", "--separate-threads=yes"]
 
@@ -101,16 +103,17 @@ def time_once(build: Path, case: Case, route: str, steps: int) -> Cost:
     with tempfile.TemporaryDirectory() as scratch:
         report = run_loop(build, case, route, steps, Path(scratch), [])
     launches = report["launches_per_step"]
+    blocks = (report["step_ns"][i : i + BLOCK_STEPS] for i in range(0, steps, BLOCK_STEPS))
     return Cost(
-        statistics.median(report["step_ns"]) / launches,
+        min(map(statistics.fmean, blocks)) / launches,
         report["other_threads_ns"] / (steps * launches),
     )
 
 
 def nanoseconds(build: Path, case: Case, route: str, steps: int, repeats: int) -> Cost:
-    """The best run: whatever else the machine does can only slow one down."""
-    runs = (time_once(build, case, route, steps) for _ in range(repeats))
-    return min(runs, key=lambda run: run.launching_thread + run.other_threads)
+    """The best seen: whatever else the machine does can only slow one down."""
+    runs = [time_once(build, case, route, steps) for _ in range(repeats)]
+    return Cost(min(run.launching_thread for run in runs), min(run.other_threads for run in runs))
 
 
 def callgrind_total(dump: Path) -> int:
