@@ -58,16 +58,6 @@ void sp_text_number(struct sp_text *text, uint64_t number)
     sp_text_fixed(text, number, 0);
 }
 
-void sp_text_grouped(struct sp_text *text, uint64_t number)
-{
-    uint64_t unit = 1;
-    while (number / unit >= 1000)
-        unit *= 1000;
-    sp_text_number(text, number / unit);
-    for (unit /= 1000; unit > 0; unit /= 1000)
-        sp_text_format(text, ",%03u", (unsigned)(number / unit % 1000));
-}
-
 void sp_text_duration(struct sp_text *text, uint64_t ns)
 {
     static const char *const units[] = {" ns", " us", " ms", " s"};

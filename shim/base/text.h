@@ -31,8 +31,6 @@ void sp_text_vformat(struct sp_text *text, const char *format, va_list arguments
 void sp_text_number(struct sp_text *text, uint64_t number);
 /* `scaled` / 10^decimals, as in 12.500. */
 void sp_text_fixed(struct sp_text *text, uint64_t scaled, int decimals);
-/* For people: 1,412. */
-void sp_text_grouped(struct sp_text *text, uint64_t number);
 /* For people: 410 ms. */
 void sp_text_duration(struct sp_text *text, uint64_t ns);
 /* Someone else's text, made safe for one terminal line and cut to about `limit` bytes. */

@@ -113,14 +113,13 @@ void sp_plan_finish(struct sp_plan *plan, uint64_t now)
 }
 
 static uint64_t turns_until_warmup(const struct sp_plan *plan, const struct sp_range *range,
-                                   const struct sp_counter *counter)
+                                   unsigned phases, const struct sp_counter *counter)
 {
     /* `auto` learns of a boundary only after it, so it needs the step before even with WARMUP=0. */
     uint64_t lead = SP_MAX(plan->settings->warmup, counter->detector ? 1 : 0);
     uint64_t fewest = UINT64_MAX;
     for (enum sp_phase phase = 0; phase < SP_PHASE_COUNT; phase++) {
-        bool possible = (range->phases & 1U << phase) &&
-                        (counter->detector || phase == SP_PHASE_LOOP) &&
+        bool possible = (phases & 1U << phase) && (counter->detector || phase == SP_PHASE_LOOP) &&
                         range->end > sp_counter_first_step(counter, phase);
         if (possible) {
             uint64_t step = range->first - SP_MIN(range->first, lead);
@@ -131,18 +130,32 @@ static uint64_t turns_until_warmup(const struct sp_plan *plan, const struct sp_r
     return fewest;
 }
 
+/* A forward-only loop turns out to be evaluation if training follows, which then gets the range. */
+static bool may_arm_again(const struct sp_plan_entry *entry, const struct sp_counter *counter)
+{
+    return counter->detector && entry->last > 0 && entry->phase == SP_PHASE_LOOP &&
+           (entry->range.phases & 1U << SP_PHASE_TRAIN);
+}
+
 struct sp_plan_need sp_plan_need(const struct sp_plan *plan, const struct sp_counter *counter)
 {
-    struct sp_plan_need need = {false, UINT64_MAX};
-    for (size_t i = plan->undone; i < plan->entries.count; i++) {
+    struct sp_plan_need need = {.turns = UINT64_MAX};
+    for (size_t i = counter->detector ? 0 : plan->undone; i < plan->entries.count; i++) {
         const struct sp_plan_entry *entry = &plan->entries.items[i];
-        if (entry->state == SP_RANGE_DONE)
-            continue;
-        bool open = entry->state == SP_RANGE_OPEN;
-        uint64_t turns = open ? entry->range.end - entry->last
-                              : turns_until_warmup(plan, &entry->range, counter);
-        need.collect = need.collect || open || turns == 0;
-        if (turns > 0)
+        const struct sp_range *range = &entry->range;
+        uint64_t turns = UINT64_MAX;
+        if (entry->state == SP_RANGE_OPEN) {
+            need.collect = true;
+            turns = range->end - entry->last;
+        } else if (entry->state == SP_RANGE_WAITING) {
+            turns = turns_until_warmup(plan, range, range->phases, counter);
+        } else if (may_arm_again(entry, counter)) {
+            need.provisional = true;
+            turns = turns_until_warmup(plan, range, 1U << SP_PHASE_TRAIN, counter);
+        }
+        if (turns == 0)
+            need.collect = true;
+        else
             need.turns = SP_MIN(need.turns, turns);
     }
     return need;

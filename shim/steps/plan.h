@@ -53,7 +53,8 @@ void sp_plan_rearm(struct sp_plan *plan);
 
 struct sp_plan_need {
     bool collect;
-    uint64_t turns; /* the fewest that must begin before a range's warm-up or end; at least 1 */
+    bool provisional; /* a finished range will arm again if training begins */
+    uint64_t turns;   /* the fewest that must begin before a range's warm-up or end; at least 1 */
 };
 
 struct sp_plan_need sp_plan_need(const struct sp_plan *plan, const struct sp_counter *counter);

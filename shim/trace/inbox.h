@@ -31,6 +31,7 @@ struct sp_notice {
     uint32_t window;
     uint64_t ns, until, number;
     const char *reason; /* static or interned */
+    bool said;          /* the user has been told the reason */
 };
 
 struct sp_loss {

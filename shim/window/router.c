@@ -212,8 +212,10 @@ static void close_window(struct sp_window *window)
     struct sp_summary *summary = &window->summary;
     if (gap) {
         summary->host_only = summary->devices.count == 0;
-        if (!window->reason || summary->host_only)
+        if (!window->reason || summary->host_only) {
             window->reason = gap->reason;
+            window->reason_was_said = gap->said;
+        }
     }
     sp_window_close(window);
 }

@@ -19,7 +19,7 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct sp_counter counter;
 static struct sp_plan plan;
-static bool finished, explained, recounted;
+static bool finished, explained, recounted, provisional;
 static atomic_bool window_is_near = true;
 
 static struct {
@@ -173,10 +173,14 @@ static void set_budget(uint64_t turns)
 
 static void publish_horizon(uint64_t known_ns)
 {
-    /* While a recount is likely, records wait, so that the corrected steps still find them. */
+    /*
+     * While a recount is likely, records wait, so that the corrected steps still find them. They
+     * also wait for the first launch, which fixes the rank that names their file.
+     */
+    bool can_go = counter.outlook.final && !(sp_state() & SP_FIRST_LAUNCH);
     if (finished)
         collection.settled = known_ns;
-    else if (counter.outlook.final || !collection.wanted)
+    else if (can_go || !collection.wanted)
         collection.settled =
             SP_MAX(collection.settled, SP_MIN(counter.outlook.settled_ns, known_ns));
     sp_inbox_advance(known_ns, collection.settled);
@@ -184,7 +188,7 @@ static void publish_horizon(uint64_t known_ns)
 
 static void act(struct sp_drained drained)
 {
-    struct sp_plan_need need = {false, UINT64_MAX};
+    struct sp_plan_need need = {.turns = UINT64_MAX};
     if (!finished) {
         sp_plan_check_time(&plan, drained.known_ns);
         need = sp_plan_need(&plan, &counter);
@@ -195,6 +199,7 @@ static void act(struct sp_drained drained)
         sp_explain_step(&counter);
     }
     collection.wanted = need.collect;
+    provisional = need.provisional;
     if (need.collect && !collection.on) {
         uint64_t unseen = SP_MAX(drained.known_ns, last_signal_ns + 1);
         begin_collection(SP_MIN(waiting_call_ns, unseen));
@@ -275,7 +280,7 @@ bool sp_stepper_is_spent(void)
     pthread_mutex_lock(&lock);
     bool spent = !sp_config.watch && sp_plan_done(&plan) && !collection.on &&
                  cost.count[SP_COST_AFTER] >= SP_COST_SAMPLES &&
-                 (counter.outlook.final || trailing_steps > PATIENCE_STEPS);
+                 ((counter.outlook.final && !provisional) || trailing_steps > PATIENCE_STEPS);
     pthread_mutex_unlock(&lock);
     return spent;
 }

@@ -28,15 +28,23 @@ struct sp_window *sp_window_open(uint32_t id, enum sp_phase phase, uint64_t step
     window->first_correlation = UINT32_MAX;
     window->host_start = ns;
     sp_summary_init(&window->summary);
+    return window;
+}
 
-    /* The window's folder is named for its last step too, which is not known yet. */
+/* As late as can be: the file is named for the rank, which may not be set yet. */
+static struct sp_timeline *timeline_of(struct sp_window *window)
+{
+    if (window->has_timeline)
+        return &window->timeline;
+    /* It starts outside the window's folder, which is named for a last step not yet known. */
     struct sp_text stem = {0};
     sp_text_format(&stem, "%s/%s.%s-%" PRIu64, sp_output_folder(), sp_identity()->stem,
-                   sp_phase_name(phase), step);
+                   sp_phase_name(window->phase), window->steps.items[0].number);
     sp_output_prepare();
-    sp_timeline_open(&window->timeline, sp_text_string(&stem), ns);
+    sp_timeline_open(&window->timeline, sp_text_string(&stem), sp_window_start(window));
     sp_text_free(&stem);
-    return window;
+    window->has_timeline = true;
+    return &window->timeline;
 }
 
 static struct sp_window_step *last_step(const struct sp_window *window)
@@ -129,7 +137,7 @@ bool sp_window_add(struct sp_window *window, struct sp_window_step *step,
         sp_summary_add(&window->summary, event);
     else if (!sp_event_is_nvtx(event))
         note_call(window, step, event);
-    sp_timeline_event(&window->timeline, event, step->number);
+    sp_timeline_event(timeline_of(window), event, step->number);
     return true;
 }
 
@@ -171,12 +179,12 @@ static void write_steps(struct sp_window *window)
         bool has_next = step < last_step(window) && step[1].start == step->end;
         uint64_t start = SP_MAX(step->shown_start, shown_until);
         shown_until = SP_MAX(start, has_next ? step[1].shown_start : step->end);
-        sp_timeline_step(&window->timeline, step->number, start, shown_until);
+        sp_timeline_step(timeline_of(window), step->number, start, shown_until);
         window->summary.host_ns += step->end - step->start;
     }
     window->summary.steps = window->steps.count;
     /* Holistic Trace Analysis drops a trace's last step, so it is given an empty one. */
-    sp_timeline_step(&window->timeline, last_step(window)->number + 1, shown_until, shown_until);
+    sp_timeline_step(timeline_of(window), last_step(window)->number + 1, shown_until, shown_until);
 }
 
 static void add_title(struct sp_text *text, const struct sp_window *window)
@@ -199,8 +207,9 @@ static void report(const struct sp_window *window, const char *path)
         sp_text_format(&text, "%s: %s", window->summary.host_only ? " (host calls only)" : "",
                        path);
         sp_summary_report(&window->summary, &text);
-        if (window->reason && !window->summary.host_only)
-            sp_text_format(&text, "\n  incomplete: %s", window->reason);
+        if (window->reason)
+            sp_text_format(&text, "\n  incomplete: %s",
+                           window->reason_was_said ? "see above" : window->reason);
     } else {
         sp_text_format(&text, " could not be written to %s: %s", sp_output_folder(),
                        sp_error_text(window->timeline.error));

@@ -19,6 +19,7 @@ struct sp_window {
     bool ended;
     bool full;          /* MAX_MB: it takes no more steps or events */
     const char *reason; /* why it is incomplete, or NULL */
+    bool reason_was_said;
 
     uint32_t first_correlation, last_correlation;
     uint64_t host_start, host_end; /* of all the calls written */
@@ -26,7 +27,8 @@ struct sp_window {
     SP_VEC(struct sp_event) clipped_ranges;
 
     struct sp_summary summary;
-    struct sp_timeline timeline;
+    bool has_timeline;
+    struct sp_timeline timeline; /* all zeros until then */
 };
 
 /* NULL if memory has run out. */

@@ -72,6 +72,15 @@ static void *device_bytes(void)
     return memory;
 }
 
+static void *peer_bytes(void)
+{
+    void *memory = NULL;
+    CHECK(cudaSetDevice(1));
+    CHECK(cudaMalloc(&memory, BYTES));
+    CHECK(cudaSetDevice(0));
+    return memory;
+}
+
 static cudaKernel_t kernel_named(const char *name)
 {
     static cudaLibrary_t library;
@@ -215,7 +224,7 @@ static void do_await(struct frame *frame)
     X(device, "device", CHECK(cudaSetDevice((int)number(frame)))) \
     X(upload, "upload", CHECK(cudaMemcpyAsync(device_bytes(), host_bytes, BYTES, cudaMemcpyHostToDevice, frame->stream))) \
     X(download, "download", CHECK(cudaMemcpy(host_bytes, device_bytes(), BYTES, cudaMemcpyDeviceToHost))) \
-    X(peer, "peer-copy", CHECK(cudaMemcpyPeerAsync(device_bytes(), 1, device_bytes(), 0, BYTES, frame->stream))) \
+    X(peer, "peer-copy", CHECK(cudaMemcpyPeerAsync(peer_bytes(), 1, device_bytes(), 0, BYTES, frame->stream))) \
     X(memset, "memset", CHECK(cudaMemsetAsync(device_bytes(), 0, BYTES, frame->stream))) \
     X(sync, "sync", CHECK(cudaDeviceSynchronize())) \
     X(sync_stream, "sync-stream", CHECK(cudaStreamSynchronize(frame->stream))) \

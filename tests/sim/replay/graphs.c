@@ -65,8 +65,19 @@ static void claim_earlier_capture(struct script *script, const struct call *laun
     }
 }
 
+/* Some sources time a graph only as a whole. On a GPU its nodes would give records, so one must. */
+static void stand_in_for_unknown_nodes(struct call *call)
+{
+    const struct work *end = call->more_work + call->more_count;
+    if (call->more_count > 0 && skip_to_node(call->more_work, end) == end) {
+        call->more_work->copy = COPY_MEMSET;
+        call->more_work->bytes = 1;
+    }
+}
+
 static void assign_graph(struct script *script, struct call *call)
 {
+    stand_in_for_unknown_nodes(call);
     bool is_launch = call->api->role == ROLE_GRAPH;
     const struct kernel *name = is_launch ? call->work.kernel : NULL;
     struct graph **link = &script->graphs;

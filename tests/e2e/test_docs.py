@@ -1,0 +1,23 @@
+"""The docs name what the product has."""
+
+import re
+
+from harness import ROOT
+
+
+def test_the_settings_page_lists_the_settings_table_with_its_defaults():
+    source = (ROOT / "shim/settings/settings.c").read_text()
+    table = re.findall(r'^    \{"(\w+)", parse_\w+, (?:"(.*?)"|NULL),', source, re.M)
+    page = (ROOT / "docs/settings.md").read_text().partition("\n## ")[0]
+    assert len(table) > 10
+    assert re.findall(r"^\| `(\w+)` \| (?:`(.*?)` )?\|", page, re.M) == table
+
+
+def test_the_readme_lists_every_page_and_no_link_is_broken():
+    readme = ROOT / "README.md"
+    pages = sorted((ROOT / "docs").glob("*.md"))
+    for page in pages:
+        assert f"(docs/{page.name})" in readme.read_text()
+    for page in [readme, *pages]:
+        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), (page.name, target)
