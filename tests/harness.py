@@ -1,4 +1,4 @@
-"""Runs a program with the library really preloaded, on the simulated GPU, and reads what it left."""
+"""Runs a program with the library preloaded, on the simulated GPU, and reads what it left."""
 
 from __future__ import annotations
 
@@ -12,14 +12,14 @@ from collections import Counter
 from functools import cached_property
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[1]
 BUILD = Path(os.environ.get("STEPPROF_BUILD", ROOT / "build"))
 LIBRARY = BUILD / "libstepprof.so"
 SIM = BUILD / "sim"
 PROGRAMS = BUILD / "e2e"
 STREAMS = ROOT.parent / "shared/streams"
 
-# One iteration of a small training loop, in the words of programs/script.c.
+# One iteration of a small training loop, in the words of e2e/programs/script.c.
 TRAIN_STEP = (
     "upload launch embed repeat 3 { launch matmul launch relu } launch loss "
     "repeat 3 { launch relu_backward launch matmul_backward } launch sgd_update sync"
@@ -28,7 +28,7 @@ TRAIN_LAUNCHES = 15
 
 
 def script(text):
-    """The command that makes the CUDA calls in `text`; see programs/script.c."""
+    """The command that makes the CUDA calls in `text`; see e2e/programs/script.c."""
     return [PROGRAMS / "script", *shlex.split(text)]
 
 
