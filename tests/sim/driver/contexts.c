@@ -20,6 +20,9 @@ static CUcontext context_new(CUdevice device)
     CUcontext context = handle_new(TAG_CONTEXT, sizeof *context);
     context->id = ++context_count;
     context->device = device;
+    context->limits[CU_LIMIT_STACK_SIZE] = 1024;
+    context->limits[CU_LIMIT_PRINTF_FIFO_SIZE] = 1 << 20;
+    context->limits[CU_LIMIT_MALLOC_HEAP_SIZE] = 8 << 20;
     context->legacy_stream = stream_new(context, CU_STREAM_DEFAULT);
     if (context->id == 1)
         context->legacy_stream->id = FIRST_LEGACY_STREAM_ID;
@@ -106,6 +109,29 @@ CUresult context_id(CUcontext context, unsigned long long *id)
 {
     TRY(context_resolve(&context));
     return STORE(id, context->id);
+}
+
+CUresult context_api_version(CUcontext context, unsigned *version)
+{
+    TRY(context_resolve(&context));
+    return STORE(version, 3020);
+}
+
+CUresult context_limit(size_t *value, CUlimit limit)
+{
+    TRY(context_require());
+    if ((unsigned)limit >= CU_LIMIT_MAX)
+        return CUDA_ERROR_UNSUPPORTED_LIMIT;
+    return STORE(value, context_current()->limits[limit]);
+}
+
+CUresult context_set_limit(CUlimit limit, size_t value)
+{
+    TRY(context_require());
+    if ((unsigned)limit >= CU_LIMIT_MAX)
+        return CUDA_ERROR_UNSUPPORTED_LIMIT;
+    context_current()->limits[limit] = value;
+    return CUDA_SUCCESS;
 }
 
 CUresult context_priority_range(int *least, int *greatest)

@@ -91,6 +91,12 @@ CUresult device_attribute(int *value, CUdevice_attribute attribute, CUdevice dev
                  attribute == CU_DEVICE_ATTRIBUTE_PCI_BUS_ID ? device + 1 : attributes[attribute]);
 }
 
+CUresult device_capability(int *major, int *minor, CUdevice device)
+{
+    TRY(device_attribute(major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device));
+    return device_attribute(minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
+}
+
 CUresult device_can_access_peer(int *can, CUdevice device, CUdevice peer)
 {
     TRY(device_check(device));

@@ -45,6 +45,7 @@ struct CUctx_st {
     uint32_t id;
     CUdevice device;
     CUstream legacy_stream, streams;
+    size_t limits[CU_LIMIT_MAX];
     uint64_t idle_at;          /* when all its work ends */
     uint64_t blocking_idle_at; /* when the work that the legacy stream waits for ends */
 };
@@ -142,6 +143,7 @@ CUresult device_uuid(CUuuid *uuid, CUdevice device);
 CUresult device_bus_id(char *text, int size, CUdevice device);
 CUresult device_memory(size_t *bytes, CUdevice device);
 CUresult device_attribute(int *value, CUdevice_attribute attribute, CUdevice device);
+CUresult device_capability(int *major, int *minor, CUdevice device);
 CUresult device_can_access_peer(int *can, CUdevice device, CUdevice peer);
 CUresult error_name(CUresult error, const char **name);
 
@@ -155,6 +157,9 @@ CUresult context_pop(CUcontext *context);
 CUresult context_set_current(CUcontext context);
 CUresult context_device(CUdevice *device, CUcontext context);
 CUresult context_id(CUcontext context, unsigned long long *id);
+CUresult context_api_version(CUcontext context, unsigned *version);
+CUresult context_limit(size_t *value, CUlimit limit);
+CUresult context_set_limit(CUlimit limit, size_t value);
 CUresult context_priority_range(int *least, int *greatest);
 CUresult context_synchronize(CUcontext context);
 CUresult context_require(void);
@@ -169,6 +174,7 @@ CUresult stream_create(CUstream *stream, unsigned flags, int priority);
 CUresult stream_destroy(CUstream stream);
 CUresult stream_describe(CUstream stream, CUcontext *context, unsigned *flags, int *priority,
                          unsigned long long *id);
+CUresult stream_device(CUstream stream, CUdevice *device);
 CUresult stream_query(CUstream stream);
 CUresult stream_synchronize(CUstream stream);
 
@@ -210,6 +216,7 @@ CUresult function_name(const char **name, const void *handle, enum tag tag);
 CUresult function_check(CUfunction function);
 CUresult function_attribute(int *value, CUfunction_attribute attribute, CUfunction function);
 CUresult function_occupancy(int *blocks, CUfunction function, int block_size);
+CUresult function_best_block(int *grid_size, int *block_size, CUfunction function, int limit);
 CUresult kernel_operation(struct operation *operation, CUfunction function,
                           const CUlaunchConfig *config);
 CUresult launch_kernel(CUfunction function, const CUlaunchConfig *config, bool cooperative);
@@ -230,6 +237,10 @@ CUresult memory_unregister(void *pointer);
 CUresult memory_info(size_t *free_bytes, size_t *total_bytes);
 CUresult memory_locate(struct sim_place *place, const void *pointer, size_t size);
 CUresult memory_attribute(void *value, CUpointer_attribute attribute, CUdeviceptr address);
+CUresult memory_attributes(unsigned count, const CUpointer_attribute *attributes, void **values,
+                           CUdeviceptr address);
+CUresult memory_range(CUdeviceptr *base, size_t *size, CUdeviceptr address);
+CUresult memory_mapped_address(CUdeviceptr *address, void *pointer);
 CUresult array_create(CUarray *array, const CUDA_ARRAY3D_DESCRIPTOR *shape);
 CUresult array_create_2d(CUarray *array, const CUDA_ARRAY_DESCRIPTOR *shape);
 CUresult array_destroy(CUarray array);

@@ -156,26 +156,72 @@ CUresult memory_locate(struct sim_place *place, const void *pointer, size_t size
     return size <= room ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
-CUresult memory_attribute(void *value, CUpointer_attribute attribute, CUdeviceptr address)
+static CUresult region_attribute(void *value, CUpointer_attribute attribute,
+                                 const struct region *region, CUdeviceptr address)
 {
-    const struct region *region = region_holding(as_pointer(address));
-    if (!region)
-        return CUDA_ERROR_INVALID_VALUE;
     bool on_host = region->kind == CUPTI_ACTIVITY_MEMORY_KIND_PINNED;
+    bool managed = region->kind == CUPTI_ACTIVITY_MEMORY_KIND_MANAGED;
+    unsigned type = on_host ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
     switch (attribute) {
     case CU_POINTER_ATTRIBUTE_CONTEXT:
         return STORE((CUcontext *)value, region->context);
     case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
-        return STORE((unsigned *)value, on_host ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE);
+        return STORE((unsigned *)value, region->context ? type : 0);
     case CU_POINTER_ATTRIBUTE_DEVICE_POINTER:
         return STORE((CUdeviceptr *)value, address);
+    case CU_POINTER_ATTRIBUTE_HOST_POINTER:
+        return STORE((void **)value, on_host || managed ? as_pointer(address) : NULL);
     case CU_POINTER_ATTRIBUTE_IS_MANAGED:
-        return STORE((unsigned *)value, region->kind == CUPTI_ACTIVITY_MEMORY_KIND_MANAGED);
+        return STORE((unsigned *)value, managed);
     case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
-        return STORE((int *)value, region->context->device);
+        return STORE((int *)value, region->context ? region->context->device : CU_DEVICE_INVALID);
+    case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR:
+        return STORE((void **)value, region->base);
+    case CU_POINTER_ATTRIBUTE_RANGE_SIZE:
+        return STORE((size_t *)value, region->size);
     default:
         return CUDA_ERROR_NOT_SUPPORTED;
     }
+}
+
+CUresult memory_attribute(void *value, CUpointer_attribute attribute, CUdeviceptr address)
+{
+    const struct region *region = region_holding(as_pointer(address));
+    return region ? region_attribute(value, attribute, region, address) : CUDA_ERROR_INVALID_VALUE;
+}
+
+/* Unlike the single form, this gives null values for memory that CUDA does not know. */
+CUresult memory_attributes(unsigned count, const CUpointer_attribute *attributes, void **values,
+                           CUdeviceptr address)
+{
+    static const struct region unknown;
+    if (!attributes || !values)
+        return CUDA_ERROR_INVALID_VALUE;
+    const struct region *region = region_holding(as_pointer(address));
+    for (unsigned i = 0; i < count; i++)
+        TRY(region_attribute(values[i], attributes[i], region ? region : &unknown,
+                             region ? address : 0));
+    return CUDA_SUCCESS;
+}
+
+CUresult memory_range(CUdeviceptr *base, size_t *size, CUdeviceptr address)
+{
+    const struct region *region = region_holding(as_pointer(address));
+    if (!region)
+        return CUDA_ERROR_NOT_FOUND;
+    if (base)
+        *base = (uintptr_t)region->base;
+    if (size)
+        *size = region->size;
+    return CUDA_SUCCESS;
+}
+
+CUresult memory_mapped_address(CUdeviceptr *address, void *pointer)
+{
+    const struct region *region = region_holding(pointer);
+    if (!region || region->kind != CUPTI_ACTIVITY_MEMORY_KIND_PINNED)
+        return CUDA_ERROR_INVALID_VALUE;
+    return STORE(address, (uintptr_t)pointer);
 }
 
 static size_t format_size(CUarray_format format)

@@ -138,6 +138,18 @@ CUresult function_occupancy(int *blocks, CUfunction function, int block_size)
     return STORE(blocks, MAX_THREADS_PER_MULTIPROCESSOR / (int)sim_max((uint64_t)block_size, 64));
 }
 
+CUresult function_best_block(int *grid_size, int *block_size, CUfunction function, int limit)
+{
+    int size = limit > 0 && limit < MAX_THREADS_PER_BLOCK ? limit : MAX_THREADS_PER_BLOCK;
+    int blocks = 0, multiprocessors = 0;
+    TRY(context_require());
+    TRY(function_occupancy(&blocks, function, size));
+    TRY(device_attribute(&multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
+                         context_current()->device));
+    TRY(STORE(grid_size, blocks * multiprocessors));
+    return STORE(block_size, size);
+}
+
 CUresult kernel_operation(struct operation *operation, CUfunction function,
                           const CUlaunchConfig *config)
 {

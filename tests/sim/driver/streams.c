@@ -72,6 +72,12 @@ CUresult stream_describe(CUstream stream, CUcontext *context, unsigned *flags, i
     return STORE(id, stream->id);
 }
 
+CUresult stream_device(CUstream stream, CUdevice *device)
+{
+    TRY(stream_resolve(&stream));
+    return STORE(device, stream->context->device);
+}
+
 CUresult stream_query(CUstream stream)
 {
     TRY(stream_resolve(&stream));
