@@ -145,7 +145,8 @@ static __attribute__((noinline)) void follow_launch(struct sp_detector *detector
     uint64_t position = detector->history.end - 1;
     stop_cruising(detector, position);
     if (!detector->tally.committed) {
-        sp_discovery_take(detector, detector->has_loop && sp_tracker_take(tracker, position));
+        sp_discovery_take(detector, signal,
+                          detector->has_loop && sp_tracker_take(tracker, position));
     } else {
         bool news = sp_revision_take(detector);
         if (position % LEAD_CHECK_INTERVAL == 0)
@@ -236,24 +237,13 @@ void sp_detector_finish(struct sp_detector *detector)
     refresh_outlook(detector);
 }
 
-static __attribute__((noinline)) uint64_t settled_ns(const struct sp_detector *detector)
-{
-    const struct sp_history *history = &detector->history;
-    if (!detector->tally.committed)
-        return 0;
-    uint64_t floor = sp_tracker_floor(&detector->tracker);
-    /* Another thread's launch may be later than an upload that the next turn will begin with. */
-    if (detector->tally.undecided || floor == history->end ||
-        sp_history_at(history, floor)->lane != detector->tracker.lane)
-        return detector->tally.open.start.ns;
-    return sp_history_start(history, floor).ns;
-}
-
 void sp_detector_outlook(const struct sp_detector *detector, struct sp_outlook *outlook)
 {
     *outlook = detector->outlook;
-    outlook->settled_ns =
-        detector->cruise.stride ? detector->cruise.settled_ns : settled_ns(detector);
+    if (detector->cruise.stride)
+        outlook->settled_ns = detector->cruise.settled.ns;
+    else if (detector->tally.committed)
+        outlook->settled_ns = sp_tracker_settled(&detector->tracker).ns;
 }
 
 static void format_count(char *text, size_t size, uint64_t count)

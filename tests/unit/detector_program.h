@@ -95,7 +95,7 @@ static inline unsigned random_in(unsigned low, unsigned high)
 {
     program.random = program.random * 6364136223846793005U + 1442695040888963407U;
     uint64_t mixed = (program.random ^ program.random >> 29) * 0xbf58476d1ce4e5b9U;
-    return low + (unsigned)(mixed >> 33) % (high - low + 1);
+    return low + (unsigned)((mixed >> 32) * (high - low + 1ULL) >> 32);
 }
 
 /* A range without a phase applies to both `loop` and `train`. */

@@ -208,6 +208,15 @@ START_TEST(ignores_a_noise_thread)
 }
 END_TEST
 
+START_TEST(is_not_swayed_by_a_stray_training_word)
+{
+    start_program(0);
+    iterate(3, _i % 2 ? SYNCED : FREE, _i / 2 % 2 ? 400 : 10);
+    launch(_i / 4 ? "backward_substitution" : "multi_tensor_apply");
+    expect_clean_count(0);
+}
+END_TEST
+
 START_TEST(follows_the_loop_to_another_thread)
 {
     start_program(0);
@@ -273,6 +282,7 @@ Suite *unit_suite(void)
     tcase_add_loop_test(tests, skips_weight_initialisation, 0, 4 * PACINGS);
     tcase_add_loop_test(tests, recounts_after_a_prologue_that_passed_for_the_loop, 0, PACINGS);
     tcase_add_loop_test(tests, ignores_a_noise_thread, 0, 32);
+    tcase_add_loop_test(tests, is_not_swayed_by_a_stray_training_word, 0, 8);
     tcase_add_test(tests, follows_the_loop_to_another_thread);
     tcase_add_loop_test(tests, counts_a_single_threaded_training_loop, 0, 40);
     Suite *suite = suite_create("detector on plain programs");

@@ -274,6 +274,20 @@ START_TEST(keeps_evaluation_apart)
 }
 END_TEST
 
+START_TEST(keeps_count_through_an_evaluation_longer_than_the_history)
+{
+    draw_model(_i);
+    model.layers = 24;
+    train(5);
+    infer(SP_PHASE_EVAL, 2500);
+    train(5);
+    for (unsigned i = 0; i < 100000; i++)
+        launch_numbered("checkpoint_", random_in(0, 300));
+    train(5);
+    expect_clean_count(0);
+}
+END_TEST
+
 START_TEST(recounts_long_validation_before_training)
 {
     draw_model(_i);
@@ -393,6 +407,7 @@ START_TEST(keeps_its_contract_on_nonsense)
     for (unsigned stretch = 0; stretch < 12; stretch++) {
         struct sp_signal body[40];
         unsigned length = random_in(1, 40);
+        unsigned next = 0;
         for (unsigned i = 0; i < length; i++) {
             body[i] = (struct sp_signal){.id = random_in(0, _i % 2 ? 5 : 5000)};
             body[i].thread = random_in(0, 5) ? _i % 3U : random_in(0, 70);
@@ -400,8 +415,10 @@ START_TEST(keeps_its_contract_on_nonsense)
             body[i].traits = random_in(0, 7) ? 0 : random_in(0, 255);
         }
         unsigned damage = random_in(0, 1) ? 0 : random_in(1, 30);
-        for (unsigned i = 0, count = random_in(1, _i % 8 ? 600 : 90000); i < count; i++)
-            emit(body[random_in(1, 100) > damage ? i % length : random_in(0, length - 1)]);
+        for (unsigned i = 0, count = random_in(1, _i % 8 ? 600 : 90000); i < count; i++) {
+            emit(body[random_in(1, 100) > damage ? next : random_in(0, length - 1)]);
+            next = next + 1 < length ? next + 1 : 0;
+        }
     }
     sp_detector_finish(program.detector);
 }
@@ -446,6 +463,7 @@ Suite *unit_suite(void)
     tcase_add_loop_test(tests, counts_steps_whose_update_was_skipped, 0, SEEDS);
     tcase_add_loop_test(tests, counts_two_optimizers_once, 0, SEEDS);
     tcase_add_loop_test(tests, keeps_evaluation_apart, 0, SEEDS);
+    tcase_add_loop_test(tests, keeps_count_through_an_evaluation_longer_than_the_history, 0, 4);
     tcase_add_loop_test(tests, recounts_long_validation_before_training, 0, SEEDS);
     tcase_add_loop_test(tests, counts_inference_not_its_layers, 0, SEEDS);
     tcase_add_loop_test(tests, counts_each_prefill_and_token, 0, SEEDS);

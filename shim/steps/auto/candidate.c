@@ -22,6 +22,20 @@ static bool starts_after_capture(const struct sp_candidate *candidate,
            candidate->origin <= history->captured_at + candidate->loop.period + SMALL_VARIETY;
 }
 
+bool sp_candidate_may_be_model(const struct sp_candidate *candidate)
+{
+    return candidate->loop.fed || candidate->loop.graph ||
+           (candidate->loop.traits & ~(SP_TRAIT_SETUP | SP_TRAIT_MARKED));
+}
+
+void sp_candidate_update(struct sp_candidate *candidate, const struct sp_history *history)
+{
+    /* In a solver, `backward` is only a word. */
+    uint64_t own_lane = sp_candidate_may_be_model(candidate) ? 0 : 1ULL << candidate->lane;
+    candidate->autotunes = candidate->loop.tuned && history->tuned_variety > FEW_SETUP_KERNELS;
+    candidate->leftover = !candidate->loop.trains && (history->backward_lanes & ~own_lane);
+}
+
 bool sp_candidate_find(struct sp_candidate *candidate, struct sp_view *view,
                        const struct sp_history *history, uint8_t lane, uint64_t from, uint64_t to,
                        bool ended)
@@ -40,7 +54,7 @@ bool sp_candidate_find(struct sp_candidate *candidate, struct sp_view *view,
     candidate->uploads = sp_history_at(history, view->base + sp_body_at(body, 0)->offset)->uploads;
     candidate->replay = candidate->loop.graph && !candidate->loop.threaded &&
                         starts_after_capture(candidate, history);
-    candidate->leftover = history->saw_backward && !candidate->loop.trains;
+    sp_candidate_update(candidate, history);
     return true;
 }
 
@@ -62,7 +76,8 @@ static bool may_be_layers(const struct sp_candidate *candidate)
 static bool may_be_prologue(const struct sp_candidate *candidate)
 {
     const struct sp_loop *loop = &candidate->loop;
-    return loop->setup || (candidate->leftover && !loop->graph && !loop->deep && !loop->fed);
+    return loop->setup || candidate->autotunes ||
+           (candidate->leftover && !loop->graph && !loop->deep && !loop->fed);
 }
 
 bool sp_candidate_is_suspect(const struct sp_candidate *candidate)

@@ -16,6 +16,7 @@ struct sp_candidate {
     uint8_t uploads;   /* that open a pass */
     bool fed_at_times; /* something has been uploaded since it began, but not for each round */
     bool replay;       /* launches a graph, and began right after a capture */
+    bool autotunes;    /* has only tuned kernels, and the program has tried many of those */
     bool leftover;     /* has no backward pass, although the program has run one */
 };
 
@@ -23,6 +24,12 @@ struct sp_candidate {
 bool sp_candidate_find(struct sp_candidate *candidate, struct sp_view *view,
                        const struct sp_history *history, uint8_t lane, uint64_t from, uint64_t to,
                        bool ended);
+
+/* Takes in what has happened since it was found. */
+void sp_candidate_update(struct sp_candidate *candidate, const struct sp_history *history);
+
+/* Whether anything suggests machine learning, so that kernel names mean what they seem to. */
+bool sp_candidate_may_be_model(const struct sp_candidate *candidate);
 
 /* Whether it is more likely a prologue, or the layers or tensors of one step, than a main loop. */
 bool sp_candidate_is_suspect(const struct sp_candidate *candidate);

@@ -32,7 +32,7 @@ void sp_cruise_start(struct sp_cruise *cruise, const struct sp_tracker *tracker)
                                  .backward_offset = last->flags & SP_PASS_BACKWARD
                                                         ? last->first_backward - last->start
                                                         : SP_NEVER,
-                                 .settled_ns = tracker->tally->open.start.ns};
+                                 .settled = tracker->tally->open.start};
     schedule(cruise, position);
 }
 
@@ -47,6 +47,7 @@ void sp_cruise_stop(struct sp_cruise *cruise, struct sp_tracker *tracker, uint64
     tracker->positions[0] += shift;
     tracker->positions[1] += shift;
     cruise->stride = 0;
+    sp_tracker_keep_promise(tracker, &cruise->settled);
     sp_tracker_replay(tracker, tracker->pass.head_end + 1, position);
 }
 
@@ -58,7 +59,7 @@ static void settle(struct sp_cruise *cruise, const struct sp_tracker *tracker)
     for (uint64_t at = history->end - 1; at + MAX_SETTLE_SCAN >= history->end && at > cruise->start;
          at--) {
         if (sp_history_at(history, at)->lane == tracker->lane && ++found == SP_HEAD_LENGTH - 1) {
-            cruise->settled_ns = sp_history_start(history, at).ns;
+            cruise->settled = sp_history_start(history, at);
             return;
         }
     }
@@ -72,9 +73,8 @@ bool sp_cruise_take_event(struct sp_cruise *cruise, const struct sp_tracker *tra
     bool changed = true;
     if (offset == cruise->stride + cruise->head_offset) {
         cruise->start += cruise->stride;
-        struct sp_moment start = sp_history_start(tracker->history, cruise->start);
-        cruise->settled_ns = start.ns;
-        sp_tally_repeat(tally, tracker->last.flags, &start);
+        cruise->settled = sp_history_start(tracker->history, cruise->start);
+        sp_tally_repeat(tally, tracker->last.flags, &cruise->settled);
     } else if (offset == cruise->backward_offset) {
         sp_tally_backward(tally);
     } else {

@@ -13,7 +13,7 @@ struct sp_cruise {
     uint64_t start;       /* of the open pass */
     uint64_t head_offset; /* these two are from a pass's start */
     uint64_t backward_offset; /* SP_NEVER if there is no backward pass */
-    uint64_t settled_ns;
+    struct sp_moment settled;
 };
 
 /* Starts cruising if the latest launch opened a pass that may well repeat the last. */

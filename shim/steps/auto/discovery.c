@@ -47,6 +47,7 @@ void sp_discovery_adopt(struct sp_detector *detector, const struct sp_candidate 
     tracker->patterns[SP_ROLE_SIDE].length = 0;
     tracker->replays[SP_ROLE_MAIN] = candidate->replay && candidate->leftover;
     tracker->replays[SP_ROLE_SIDE] = false;
+    tracker->heeds_names = sp_candidate_may_be_model(candidate);
     sp_tally_restart(&detector->tally);
     sp_tracker_restart(tracker, candidate->lane, candidate->origin);
 
@@ -141,11 +142,12 @@ static bool is_ripe(const struct sp_detector *detector, uint64_t extra_turns)
 }
 
 /* Searches come densely after each new kernel, where a loop may have begun, and then thin out. */
-static bool search_is_due(struct sp_detector *detector)
+static bool search_is_due(struct sp_detector *detector, const struct sp_signal *signal)
 {
     struct sp_discovery *discovery = &detector->discovery;
     uint64_t end = detector->history.end;
-    if (sp_kernel_set_add(&discovery->seen, sp_history_at(&detector->history, end - 1)->id)) {
+    if (sp_kernel_set_add(&discovery->seen, signal->id)) {
+        detector->history.tuned_variety += (signal->traits & SP_TRAIT_TUNED) != 0;
         discovery->novelty = end;
         discovery->next_search = end + 2;
     }
@@ -153,11 +155,11 @@ static bool search_is_due(struct sp_detector *detector)
            discovery->spent <= SEARCH_ALLOWANCE + SEARCH_RATE * end;
 }
 
-void sp_discovery_take(struct sp_detector *detector, bool new_pass)
+void sp_discovery_take(struct sp_detector *detector, const struct sp_signal *signal, bool new_pass)
 {
     struct sp_discovery *discovery = &detector->discovery;
     uint64_t end = detector->history.end;
-    bool due = search_is_due(detector);
+    bool due = search_is_due(detector, signal);
     if (new_pass && is_ripe(detector, 0) && sp_main_turns(detector) != discovery->forced) {
         discovery->forced = sp_main_turns(detector);
         due |= discovery->spent <= SEARCH_ALLOWANCE + 2 * end * SEARCH_RATE;
@@ -177,7 +179,7 @@ void sp_discovery_finish(struct sp_detector *detector)
 {
     if (!search(detector, false))
         search(detector, true);
-    detector->main.leftover = detector->history.saw_backward && !detector->main.loop.trains;
+    sp_candidate_update(&detector->main, &detector->history);
     if (detector->has_loop && sp_candidate_is_plausible(&detector->main))
         sp_tally_commit(&detector->tally);
 }

@@ -37,7 +37,7 @@ uint64_t sp_history_add_unusual_launch(struct sp_history *history, const struct 
     bool handed_over = !lane->launched && !lane->next.uploads && follows_loss_gradient(history);
     if (handed_over || (signal->traits & SP_TRAIT_BACKWARD)) {
         lane->next.flags |= SP_LAUNCH_BACKWARD_THREAD;
-        history->saw_backward = true;
+        history->backward_lanes |= 1ULL << signal->thread % SP_HISTORY_THREADS;
     }
     if (lane->next.uploads)
         log_upload(history, signal, history->end + 1);

@@ -65,8 +65,9 @@ struct sp_history {
     uint64_t upload_count;
     uint64_t launch_offset; /* restores the high bits of a short moment */
     uint64_t captured_at;   /* `end` when a stream capture last ended */
+    uint32_t tuned_variety; /* distinct tuned kernels, counted only until a loop is believed */
     bool captured;
-    bool saw_backward;
+    uint64_t backward_lanes; /* a bit for each thread that has run a backward pass */
     struct sp_lane lanes[SP_HISTORY_THREADS];
     struct sp_upload uploads[SP_HISTORY_UPLOADS];
     struct sp_launch launches[SP_HISTORY_LAUNCHES];

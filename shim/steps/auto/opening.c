@@ -227,6 +227,29 @@ static uint32_t pass_length(const struct sp_body *body)
     return length;
 }
 
+/* Other code that ran earlier may share the middle of the body, so ask the body's structure. */
+static void move_back_to_top(const struct sp_view *view, const struct sp_loop *loop,
+                             struct sp_body *body, bool convincing)
+{
+    uint32_t nearby = body->period / 8 > MIN_NEARBY ? body->period / 8 : MIN_NEARBY;
+    uint32_t earliest = body->opening;
+    bool pristine = body->pristine;
+    bool placed = !pristine && loop->trains && move_back_to_update(body);
+    if (!placed && !pristine && body->period >= CONVINCING_MATCH)
+        placed = move_back_to_flag(body, SP_LAUNCH_AFTER_UPLOAD, nearby) ||
+                 move_back_to_flag(body, SP_LAUNCH_AFTER_SYNC, nearby);
+    if (!placed && !convincing)
+        placed = move_back_to_flag(body, SP_LAUNCH_AFTER_UPLOAD, pristine ? nearby : body->period);
+    if (!placed && !convincing && !pristine)
+        move_back_to_flag(body, SP_LAUNCH_AFTER_SYNC, body->period);
+
+    if ((convincing || loop->deep) && !body->origin_known && !loop->trains) {
+        uint32_t moved = (earliest + body->period - body->opening) % body->period;
+        body->origin = variant_origin(view, body->origin, moved < nearby ? moved : nearby);
+        body->origin_known = true;
+    }
+}
+
 struct sp_body sp_opening_find(const struct sp_view *view, const struct sp_loop *loop)
 {
     struct sp_body body = {.cycle = &view->launches[loop->start], .period = loop->period};
@@ -234,33 +257,15 @@ struct sp_body sp_opening_find(const struct sp_view *view, const struct sp_loop 
         body.origin = loop->start;
     include_bland_opening(view, &body);
 
-    uint32_t nearby = body.period / 8 > MIN_NEARBY ? body.period / 8 : MIN_NEARBY;
-    bool pristine = only_setup_before(view, body.origin);
     bool convincing = origin_matches(view, &body);
-    body.origin_known = pristine || convincing;
+    body.pristine = only_setup_before(view, body.origin);
+    body.origin_known = body.pristine || convincing;
 
-    bool in_tail =
-        !pristine && loop->threaded && !(ahead(&body, 0)->flags & SP_LAUNCH_AFTER_UPLOAD);
-    if (!(in_tail && move_past_update(view, &body)) &&
-        !skip_false_start(view, &body, body.period / 8 + 1)) {
-        uint32_t earliest = body.opening;
-        /* Other code that ran earlier may share the middle of the body, so ask its structure. */
-        bool placed = !pristine && loop->trains && move_back_to_update(&body);
-        if (!placed && !pristine && body.period >= CONVINCING_MATCH)
-            placed = move_back_to_flag(&body, SP_LAUNCH_AFTER_UPLOAD, nearby) ||
-                     move_back_to_flag(&body, SP_LAUNCH_AFTER_SYNC, nearby);
-        if (!placed && !convincing)
-            placed =
-                move_back_to_flag(&body, SP_LAUNCH_AFTER_UPLOAD, pristine ? nearby : body.period);
-        if (!placed && !convincing && !pristine)
-            move_back_to_flag(&body, SP_LAUNCH_AFTER_SYNC, body.period);
-        if ((convincing || loop->deep) && !body.origin_known && !loop->trains) {
-            uint32_t moved = (earliest + body.period - body.opening) % body.period;
-            body.origin = variant_origin(view, body.origin, moved < nearby ? moved : nearby);
-            body.origin_known = true;
-        }
-    }
-    body.pristine = pristine;
+    bool may_be_in_tail =
+        !body.pristine && loop->threaded && !(ahead(&body, 0)->flags & SP_LAUNCH_AFTER_UPLOAD);
+    bool placed = may_be_in_tail && move_past_update(view, &body);
+    if (!placed && !skip_false_start(view, &body, body.period / 8 + 1))
+        move_back_to_top(view, loop, &body, convincing);
     body.length = pass_length(&body);
     return body;
 }

@@ -27,10 +27,13 @@ static void switch_to(struct sp_detector *detector, const struct sp_candidate *f
 {
     struct sp_tracker *tracker = &detector->tracker;
     uint64_t floor = sp_tracker_floor(tracker);
+    struct sp_moment settled = sp_tracker_settled(tracker);
+    sp_tracker_keep_promise(tracker, &settled);
     if (role == SP_ROLE_MAIN) {
         tracker->patterns[SP_ROLE_SIDE] = tracker->patterns[SP_ROLE_MAIN];
         tracker->replays[SP_ROLE_SIDE] = tracker->replays[SP_ROLE_MAIN];
         detector->main = *found;
+        tracker->heeds_names |= sp_candidate_may_be_model(found);
     }
     tracker->replays[role] = role == SP_ROLE_MAIN && found->replay && found->leftover;
     sp_pattern_learn(&tracker->patterns[role], &found->body, found->uploads);
@@ -48,8 +51,13 @@ static void switch_to(struct sp_detector *detector, const struct sp_candidate *f
 
 static void recount(struct sp_detector *detector, const struct sp_candidate *found, const char *why)
 {
+    struct sp_moment settled = sp_tracker_settled(&detector->tracker);
+    struct sp_moment promised = detector->tracker.promised;
     sp_discovery_adopt(detector, found);
-    sp_tally_recommit(&detector->tally, why);
+    if (!sp_tally_recommit(&detector->tally, why)) {
+        sp_tracker_keep_promise(&detector->tracker, &promised);
+        sp_tracker_keep_promise(&detector->tracker, &settled);
+    }
 }
 
 /* `found` was seen only since the departure, but may have begun before it. */

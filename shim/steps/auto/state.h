@@ -45,7 +45,7 @@ struct sp_detector {
 };
 
 /* Searches again, and perhaps commits, after a launch. `new_pass`: that launch opened one. */
-void sp_discovery_take(struct sp_detector *detector, bool new_pass);
+void sp_discovery_take(struct sp_detector *detector, const struct sp_signal *signal, bool new_pass);
 void sp_discovery_finish(struct sp_detector *detector);
 
 /* Counts afresh, from the history, with `candidate` as the main loop. Overwrites the view. */

@@ -85,6 +85,11 @@ static const char *learn_from(struct sp_tally *tally, uint8_t flags)
 {
     const char *why = NULL;
     bool trained = tally->trains;
+    /* With no backward pass to be seen, one kernel named like an optimizer is too little. */
+    if (!trained && !tally->has_optimizer && (flags & TRAINING_FLAGS) == SP_PASS_OPTIMIZER) {
+        tally->has_optimizer = true;
+        return NULL;
+    }
     if (flags & TRAINING_FLAGS) {
         tally->trains = true;
         tally->has_backward |= flags & SP_PASS_BACKWARD;
@@ -189,15 +194,16 @@ void sp_tally_commit(struct sp_tally *tally)
     decide(tally, &tally->open, false);
 }
 
-void sp_tally_recommit(struct sp_tally *tally, const char *why)
+bool sp_tally_recommit(struct sp_tally *tally, const char *why)
 {
     if (tally->committed)
-        return;
+        return true;
     struct sp_count count = current_count(tally);
     if (memcmp(&count, &tally->told, sizeof count) == 0) {
         tally->committed = true;
-        return;
+        return false;
     }
     tally->sink.recount(tally->sink.context, why);
     sp_tally_commit(tally);
+    return true;
 }

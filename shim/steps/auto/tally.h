@@ -41,6 +41,7 @@ struct sp_tally {
     bool committed;       /* until then, turns are counted but not reported */
     bool trains;
     bool has_backward;
+    bool has_optimizer;
     enum sp_update_rule rule;
 
     uint64_t turns[SP_PHASE_COUNT];
@@ -71,9 +72,8 @@ void sp_tally_repeat(struct sp_tally *tally, uint8_t flags, const struct sp_mome
 /* Reports the turns so far, and later ones as they come. */
 void sp_tally_commit(struct sp_tally *tally);
 
-/* The same after a restart. There is a recount, with reason `why`, only if the count has changed.
- */
-void sp_tally_recommit(struct sp_tally *tally, const char *why);
+/* The same after a restart. Returns whether the count changed, which takes a recount. */
+bool sp_tally_recommit(struct sp_tally *tally, const char *why);
 
 static inline enum sp_phase sp_tally_main_phase(const struct sp_tally *tally)
 {

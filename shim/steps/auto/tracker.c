@@ -21,6 +21,12 @@ static uint64_t max(uint64_t a, uint64_t b)
     return a > b ? a : b;
 }
 
+static void postpone(struct sp_moment *moment, const struct sp_moment *earliest)
+{
+    if (moment->ns < earliest->ns || moment->launch < earliest->launch)
+        *moment = *earliest;
+}
+
 static void clear_pass(struct sp_tracker *tracker, uint64_t start)
 {
     tracker->pass = (struct sp_open_pass){.start = start,
@@ -41,6 +47,7 @@ void sp_tracker_restart(struct sp_tracker *tracker, uint8_t lane, uint64_t posit
     tracker->positions[0] = tracker->positions[1] = position;
     tracker->last = (struct sp_last_pass){0};
     tracker->has_variant = false;
+    tracker->promised = (struct sp_moment){0};
     clear_pass(tracker, position);
 }
 
@@ -49,19 +56,21 @@ static uint8_t tail_flags(const struct sp_tracker *tracker, uint64_t end)
     const struct sp_open_pass *pass = &tracker->pass;
     if (pass->last_backward >= end)
         return SP_PASS_TAIL;
-    uint64_t from = max(pass->last_backward + 1, sp_history_oldest(tracker->history));
-    uint64_t tail = 0;
+    if (pass->last_backward < sp_history_oldest(tracker->history))
+        return SP_PASS_TAIL | SP_PASS_LONG_TAIL;
+    uint64_t from = pass->last_backward + 1;
+    uint64_t length = 0;
     uint64_t variety = 0;
+    uint64_t tail = 0; /* the longest repetitive stretch, which logging may follow */
     struct sp_kernel_set kernels = {0};
     for (uint64_t at = from; at < min(end, from + MAX_TAIL_SCAN) && tail < CERTAIN_TAIL; at++) {
         const struct sp_launch *launch = sp_history_at(tracker->history, at);
         if (launch->lane == tracker->lane && !(launch->traits & SP_TRAIT_SETUP)) {
-            tail++;
+            length++;
             variety += sp_kernel_set_add(&kernels, launch->id);
+            tail = length >= 2 * variety ? length : tail;
         }
     }
-    if (tail < 2 * variety)
-        return 0;
     uint64_t backward = pass->last_backward - pass->first_backward;
     if (tail >= CERTAIN_TAIL || tail >= max(MIN_LONG_TAIL, backward / 4))
         return SP_PASS_TAIL | SP_PASS_LONG_TAIL;
@@ -101,8 +110,8 @@ static void open_pass(struct sp_tracker *tracker, struct sp_pattern *pattern, ui
     if (tracker->tally->closed) {
         at = sp_history_start(tracker->history, start);
         /* Uploads may have begun before another thread opened the last pass. */
-        if (at.ns < tracker->tally->open.start.ns || at.launch < tracker->tally->open.start.launch)
-            at = tracker->tally->open.start;
+        postpone(&at, &tracker->tally->open.start);
+        postpone(&at, &tracker->promised);
     } else {
         at = sp_history_start_after_setup(tracker->history, start, pattern->uploads);
     }
@@ -162,6 +171,24 @@ uint64_t sp_tracker_floor(const struct sp_tracker *tracker)
     uint64_t floor = min(tracker->pass.departure, tracker->positions[1]);
     floor = max(floor, tracker->pass.start + tracker->running);
     return max(floor, sp_history_oldest(tracker->history));
+}
+
+struct sp_moment sp_tracker_settled(const struct sp_tracker *tracker)
+{
+    const struct sp_history *history = tracker->history;
+    uint64_t floor = sp_tracker_floor(tracker);
+    /* Another thread's launch may be later than an upload that the next turn will begin with. */
+    if (tracker->tally->undecided || floor == history->end ||
+        sp_history_at(history, floor)->lane != tracker->lane)
+        return tracker->tally->open.start;
+    return sp_history_start(history, floor);
+}
+
+void sp_tracker_keep_promise(struct sp_tracker *tracker, const struct sp_moment *settled)
+{
+    postpone(&tracker->promised, settled);
+    if (tracker->tally->undecided)
+        postpone(&tracker->tally->open.start, settled);
 }
 
 /* Where the head of `pattern` began, if the launch at `position` completes it; else SP_NEVER. */
@@ -392,7 +419,8 @@ bool sp_tracker_take(struct sp_tracker *tracker, uint64_t position)
             depart(tracker);
         weigh_stray(tracker, position);
     }
-    take_traits(tracker, launch, position);
+    if (tracker->heeds_names)
+        take_traits(tracker, launch, position);
     pass->length++;
     tracker->ids[1] = tracker->ids[0];
     tracker->ids[0] = launch->id;

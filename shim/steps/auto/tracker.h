@@ -49,14 +49,16 @@ struct sp_tracker {
     struct sp_tally *tally;
     struct sp_pattern *pattern; /* the one being followed */
     uint8_t lane;
-    bool running;    /* a pass is open */
-    uint16_t serial; /* of the open pass; never 0 */
-    uint32_t ids[2]; /* of the lead thread's last two launches, the latest first */
+    bool heeds_names; /* of the lead thread's backward and optimizer kernels */
+    bool running;     /* a pass is open */
+    uint16_t serial;  /* of the open pass; never 0 */
+    uint32_t ids[2];  /* of the lead thread's last two launches, the latest first */
     uint64_t positions[2];
     /* The kernel after the upload that opened a pass without the usual head, such as a prefill. */
     uint32_t variant_head;
     bool has_variant;
-    uint64_t forward_foreign; /* foreign launches ahead of the last backward pass */
+    uint64_t forward_foreign;  /* foreign launches ahead of the last backward pass */
+    struct sp_moment promised; /* passes are dated no earlier, whatever hindsight shows */
     struct sp_open_pass pass;
     struct sp_last_pass last;
     bool replays[SP_ROLES]; /* that pattern's graph stands for a training step */
@@ -77,6 +79,12 @@ void sp_tracker_finish(struct sp_tracker *tracker);
 
 /* No pass will begin before this position. */
 uint64_t sp_tracker_floor(const struct sp_tracker *tracker);
+
+/* No turn will begin before this moment. */
+struct sp_moment sp_tracker_settled(const struct sp_tracker *tracker);
+
+/* Keeps to what sp_tracker_settled() said, across a change of mind that is no recount. */
+void sp_tracker_keep_promise(struct sp_tracker *tracker, const struct sp_moment *settled);
 
 /* Whether the lead thread's launch at `position` would complete a head. */
 bool sp_tracker_sees_head(const struct sp_tracker *tracker, uint64_t position);
