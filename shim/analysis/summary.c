@@ -48,6 +48,7 @@ void sp_summary_add(struct sp_summary *summary, const struct sp_event *work)
     if (device) {
         device->first = SP_MIN(device->first, work->start);
         device->last = SP_MAX(device->last, work->end);
+        device->shift_ns = SP_MAX(device->shift_ns, work->gpu.shift_ns);
         sp_intervals_add(&device->busy, work->start, work->end);
     }
     summary->copies += work->op == SP_OP_COPY;
@@ -116,6 +117,7 @@ void sp_summary_json(const struct sp_summary *summary, struct sp_text *out)
                        device->device);
         sp_json_number(out, "busy_ns", device->busy.total);
         sp_json_number(out, "span_ns", span_of(summary, device));
+        sp_json_number(out, "clock_shift_ns", device->shift_ns);
         sp_text_add(out, "}");
     }
     sp_text_add(out, "],\"top_kernels\":[");

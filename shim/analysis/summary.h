@@ -9,7 +9,7 @@
 
 struct sp_device_time {
     uint32_t device;
-    uint64_t first, last;
+    uint64_t first, last, shift_ns;
     struct sp_intervals busy;
 };
 

@@ -128,8 +128,10 @@ void sp_text_json(struct sp_text *text, const char *string)
             sp_text_bytes(text, (const char *)at, length);
         else if (*at == '"' || *at == '\\')
             sp_text_format(text, "\\%c", *at);
+        else if (*at >= 0x80)
+            sp_text_add(text, "\xef\xbf\xbd"); /* unescaped, or Perfetto shows the escape */
         else
-            sp_text_format(text, "\\u%04x", *at < 0x80 ? *at : 0xfffd);
+            sp_text_format(text, *at == '\n' ? "\\n" : "\\u%04x", *at);
         at += SP_MAX(length, 1);
     }
     sp_text_add(text, "\"");

@@ -41,6 +41,7 @@ struct sp_call_details {
 struct sp_gpu_details {
     uint32_t device, context, stream, graph;
     uint64_t graph_node;
+    uint32_t shift_ns; /* added to its times, because the GPU's clock ran early */
     union {
         struct {
             uint32_t grid[3], block[3], shared_bytes, registers;

@@ -8,6 +8,8 @@
 
 /* Above every process and thread id that Linux can give. */
 #define UNUSED_ID 5000000U
+/* No thread has this id but the main one of process 1. */
+#define FIRST_ID 1U
 #define MOST_LANES 1000
 
 enum family {
@@ -63,15 +65,17 @@ static void announce(struct sp_text *out, const char *what, struct sp_row row, c
     sp_text_add(out, "}}");
 }
 
+/* Without its id, which viewers add themselves. */
 static void add_thread_name(struct sp_text *name, uint32_t thread)
 {
     char path[64];
     char title[32];
     (void)snprintf(path, sizeof path, "/proc/self/task/%" PRIu32 "/comm", thread);
-    sp_text_format(name, "thread %" PRIu32, thread);
     FILE *file = fopen(path, "re");
     if (file && fgets(title, sizeof title, file))
-        sp_text_format(name, " (%.*s)", (int)strcspn(title, "\n"), title);
+        sp_text_bytes(name, title, strcspn(title, "\n"));
+    else
+        sp_text_add(name, "thread");
     if (file)
         (void)fclose(file);
 }
@@ -87,7 +91,7 @@ static void announce_lane(struct sp_tracks *tracks, const struct subject *subjec
     else
         sp_text_add(&name, subject->family == FAMILY_STEPS ? "Steps" : "NVTX ranges");
     if (subject->domain)
-        sp_text_format(&name, ": %s", subject->domain);
+        sp_text_format(&name, " %" PRIu32 ": %s", subject->id, subject->domain);
     if (lane > 0)
         sp_text_format(&name, " (overlap %zu)", lane);
 
@@ -105,6 +109,15 @@ static uint64_t key_of(const struct subject *subject)
     return (owner & 0xfffffff) << 35 | (uint64_t)subject->family << 32 | subject->id;
 }
 
+static uint32_t tid_for(struct sp_tracks *tracks, const struct subject *subject, size_t lane)
+{
+    /* Perfetto ignores sort indices: it shows the main thread, then the other rows by id. */
+    if (subject->family == FAMILY_STEPS && tracks->pid != FIRST_ID)
+        return FIRST_ID;
+    bool has_own_id = lane == 0 && subject->family >= FAMILY_THREAD && !subject->domain;
+    return has_own_id ? subject->id : UNUSED_ID + tracks->spare_rows++;
+}
+
 /* An empty interval fits the first lane. */
 static struct sp_row place(struct sp_tracks *tracks, const struct subject *subject, uint64_t start,
                            uint64_t end)
@@ -113,8 +126,7 @@ static struct sp_row place(struct sp_tracks *tracks, const struct subject *subje
     struct track *track = sp_map_put(&tracks->tracks, key_of(subject));
     for (size_t index = 0; track && index < MOST_LANES; index++) {
         if (index == track->lanes.count) {
-            bool has_own_id = index == 0 && subject->family >= FAMILY_THREAD && !subject->domain;
-            struct lane lane = {.tid = has_own_id ? subject->id : UNUSED_ID + tracks->spare_rows++};
+            struct lane lane = {.tid = tid_for(tracks, subject, index)};
             if (!SP_VEC_PUSH(&track->lanes, lane))
                 break;
             announce_lane(tracks, subject, lane.tid, index);

@@ -3,6 +3,8 @@
 #include "base/clock.h"
 #include "base/vec.h"
 
+#include <string.h>
+
 /* How far apart the two clocks may put one call, and how early a GPU's clock may run. */
 #define CLOCK_SLACK (20 * (int64_t)SP_US)
 #define GPU_CLOCK_SLACK (100 * SP_MS)
@@ -13,6 +15,7 @@ struct thread {
 
 struct origin {
     uint64_t at, stream;
+    uint64_t began; /* no work of the call can have started before this */
     uint32_t thread;
     bool hooked, several;
 };
@@ -73,7 +76,8 @@ static struct sp_event *find_call(const struct sp_linker *linker, const struct s
 
 static struct origin origin_in(const struct sp_event *call)
 {
-    return (struct origin){call->start, call->call.stream, call->thread, true, call->several};
+    return (struct origin){call->start, call->call.stream, call->start, call->thread,
+                           true,        call->several};
 }
 
 bool sp_linker_link_api(struct sp_linker *linker, struct sp_event *record)
@@ -92,10 +96,31 @@ bool sp_linker_link_api(struct sp_linker *linker, struct sp_event *record)
         record->op = call->op;
         found = origin_in(call);
     }
+    found.began = SP_MAX(found.began, record->start);
     record->at = found.at;
     if (origin)
         *origin = found;
     return true;
+}
+
+static void measure_gpu_clock(struct sp_linker *linker, const struct sp_event *record,
+                              const struct origin *origin)
+{
+    /* Some CUPTI versions give graph nodes the wrong id, so they prove nothing. */
+    if (record->untimed || record->gpu.graph != 0 || record->start > origin->began)
+        return;
+    uint64_t early = origin->began + 1 - record->start;
+    uint64_t *shift = &linker->gpu_shift[record->gpu.device % SP_MOST_DEVICES];
+    if (early < GPU_CLOCK_SLACK)
+        *shift = SP_MAX(*shift, early);
+}
+
+void sp_linker_correct_clock(const struct sp_linker *linker, struct sp_event *record)
+{
+    uint64_t shift = linker->gpu_shift[record->gpu.device % SP_MOST_DEVICES];
+    record->start += shift;
+    record->end += shift;
+    record->gpu.shift_ns = (uint32_t)shift;
 }
 
 void sp_linker_link_gpu(struct sp_linker *linker, struct sp_event *record)
@@ -105,6 +130,7 @@ void sp_linker_link_gpu(struct sp_linker *linker, struct sp_event *record)
         return;
     record->at = origin->at;
     record->thread = origin->thread;
+    measure_gpu_clock(linker, record, origin);
     /* One record of a graph says nothing about the others, only about what came before it. */
     if (origin->hooked && !record->untimed)
         sp_progress_finished(&linker->progress, origin->stream, origin->at - origin->several);
@@ -217,6 +243,7 @@ void sp_linker_reset(struct sp_linker *linker, uint64_t closed_ns)
 {
     sp_map_clear(&linker->origins);
     linker->forgotten_through = 0;
+    memset(linker->gpu_shift, 0, sizeof linker->gpu_shift);
     sp_progress_all_finished(&linker->progress, closed_ns);
     if (sp_progress_oldest(&linker->progress) == SP_NEVER)
         sp_progress_clear(&linker->progress);

@@ -8,12 +8,15 @@
 
 #include "window/progress.h"
 
+#define SP_MOST_DEVICES 64
+
 struct sp_linker {
     struct sp_progress progress;
     struct sp_map threads; /* thread id to its work calls, in order, until they are retired */
     struct sp_map origins; /* correlation id to the call that had it */
     size_t calls;
     uint32_t forgotten_through; /* the highest correlation id that has been pruned */
+    uint64_t gpu_shift[SP_MOST_DEVICES];
 };
 
 void sp_linker_init(struct sp_linker *linker);
@@ -35,6 +38,12 @@ void sp_linker_link_gpu(struct sp_linker *linker, struct sp_event *record);
  */
 bool sp_linker_adopt(struct sp_linker *linker, const struct sp_event *records, size_t count,
                      uint64_t before);
+
+/*
+ * Moves a GPU record later by the most that its device has seemed to start work before being given
+ * it. Viewers drop an arrow that points back in time. Call it as late as possible.
+ */
+void sp_linker_correct_clock(const struct sp_linker *linker, struct sp_event *record);
 
 /* This linked GPU record is in the trace. */
 void sp_linker_mark_recorded(struct sp_linker *linker, const struct sp_event *record);

@@ -97,6 +97,8 @@ static void route_events(uint64_t horizon, bool expire_orphans)
     SP_VEC_EACH (event, &spool) {
         bool is_gpu = event->kind == SP_EVENT_GPU;
         if (event->at != 0 && event->at < horizon) {
+            if (is_gpu)
+                sp_linker_correct_clock(&linker, event);
             enum sp_route route = sp_router_event(event);
             note_eviction(route, event->at);
             if (is_gpu && route == SP_ROUTE_WRITTEN) {
@@ -105,6 +107,7 @@ static void route_events(uint64_t horizon, bool expire_orphans)
             }
         } else if (is_gpu && event->at == 0 &&
                    (expire_orphans || event->correlation < linker.forgotten_through)) {
+            sp_linker_correct_clock(&linker, event);
             sp_router_orphan(event);
         } else {
             spool.items[kept++] = *event;

@@ -105,6 +105,15 @@ def test_each_way_that_cupti_may_behave_gives_the_same_kernels(run, controls):
     assert job.window["complete"]
 
 
+@pytest.mark.parametrize("skew", [0, -5_000_000])
+def test_a_gpu_clock_that_runs_early_is_corrected_and_that_is_stated(run, skew):
+    job = run(training(8), RANGE="3:5", SIM_CUPTI_GPU_SKEW_NS=skew)
+    calls = {call["args"]["correlation"]: call for call in job.trace.calls}
+    assert all(k["ts"] > calls[k["args"]["correlation"]]["ts"] for k in job.trace.kernels)
+    shift = job.window["summary"]["devices"][0]["clock_shift_ns"]
+    assert -skew * 0.9 <= shift <= -skew
+
+
 def test_the_cupti_that_suits_the_driver_is_loaded(run):
     job = run(training(8), RANGE="3", LOG="debug", SIM_DRIVER_VERSION=12080)
     assert re.search(r"using CUPTI version 26 from .*libcupti\.so\.12", job.stderr)

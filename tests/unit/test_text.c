@@ -30,12 +30,12 @@ START_TEST(durations_have_three_digits)
 static const struct {
     const char *raw, *json;
 } strings[] = {
-    {"a\"b\\c\n", "\"a\\\"b\\\\c\\u000a\""},
+    {"a\"b\\c\n\t", "\"a\\\"b\\\\c\\n\\u0009\""},
     {"\xc3\xa9\xf0\x9f\x99\x82", "\"\xc3\xa9\xf0\x9f\x99\x82\""},
-    {"\xc3", "\"\\ufffd\""},                                  /* cut short */
-    {"\xc0\xaf", "\"\\ufffd\\ufffd\""},                       /* overlong */
-    {"\xed\xa0\x80", "\"\\ufffd\\ufffd\\ufffd\""},            /* a surrogate */
-    {"\xf4\x90\x80\x80", "\"\\ufffd\\ufffd\\ufffd\\ufffd\""}, /* beyond Unicode */
+    {"\xc3", "\"\ufffd\""},                               /* cut short */
+    {"\xc0\xaf", "\"\ufffd\ufffd\""},                     /* overlong */
+    {"\xed\xa0\x80", "\"\ufffd\ufffd\ufffd\""},           /* a surrogate */
+    {"\xf4\x90\x80\x80", "\"\ufffd\ufffd\ufffd\ufffd\""}, /* beyond Unicode */
 };
 
 START_TEST(json_strings_are_always_valid)
