@@ -165,10 +165,21 @@ def test_gpu_check_passes_on_the_simulator_and_says_it_is_simulated(tmp_path):
     assert len(list(results.glob("repeat-detach-always/output/*/*.json.gz"))) == 3
 
 
-def test_gpu_check_fails_when_records_are_missing(tmp_path):
-    result = check_on_simulator(tmp_path, "driver-api", SIM_CUPTI_DROP=5)
+def test_gpu_check_uses_cuda_12_on_an_older_driver(tmp_path):
+    result = check_on_simulator(tmp_path, "*cudart*", SIM_DRIVER_VERSION=12020)
+    assert verdicts(result.stdout) == {
+        "static-cudart-13": "skip",
+        "static-cudart-12": "pass",
+        "kernel-name-cudart": "pass",
+    }
+
+
+@pytest.mark.parametrize("fault", [{"SIM_CUPTI_DROP": 5}, {"SIM_CUPTI_UNTIMED": 5}], ids=str)
+def test_gpu_check_fails_when_records_are_missing(tmp_path, fault):
+    result = check_on_simulator(tmp_path, "driver-api", **fault)
     assert result.returncode == 1
     assert verdicts(result.stdout) == {"driver-api": "FAIL"}
+    assert "kernels, expected" in result.stdout
 
 
 @pytest.mark.parametrize(
