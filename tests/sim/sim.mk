@@ -1,4 +1,4 @@
-# The simulated GPU: driver, runtime, CUPTI and replay (docs/simulator.md).
+# The simulated GPU: driver, runtime, CUPTI, libraries and replay (docs/simulator.md).
 
 SIM_SRC := tests/sim
 SIM_OUT := $(BUILD)/sim
@@ -14,11 +14,11 @@ SIM_CUPTI := $(filter-out %/edition.o,$(call sim_objects,cupti))
 SIM_NAMES := $(patsubst %,$(SIM_OBJ)/names/%.inc,driver_errors runtime_errors cupti_results \
 	driver_cbids runtime_cbids activity_kinds)
 SIM_LIBRARIES := $(addprefix $(SIM_OUT)/,libcuda.so.1 libcuda.so libcudart.so.13 libcudart.so \
-	libcudart_static.a libcupti.so.13 libcupti.so.12 libcupti.so)
+	libcudart.so.12 libcudart_static.a libcupti.so.13 libcupti.so.12 libcupti.so)
 SIM_SELFTESTS := $(addprefix $(SIM_OUT)/selftest/,driver_cases cupti_cases cupti_misuse cupti_report)
 
 .PHONY: sim sim-selftest
-sim: $(SIM_LIBRARIES) $(SIM_OUT)/replay
+sim: $(SIM_LIBRARIES) $(SIM_OUT)/replay $(SIM_OUT)/run
 sim-selftest: sim $(SIM_SELFTESTS)
 test-programs: sim-selftest
 
@@ -46,12 +46,18 @@ $(SIM_OBJ)/cupti/edition-12.o $(SIM_OBJ)/cupti/edition-13.o: $(SIM_OBJ)/cupti/ed
 	@mkdir -p $(@D)
 	$(CC) $(SIM_CFLAGS) -DSIM_CUPTI_MAJOR=$* -c $< -o $@
 
+$(SIM_OBJ)/runtime/entry_points-12.o: $(SIM_SRC)/runtime/entry_points.c | $(SIM_NAMES)
+	@mkdir -p $(@D)
+	$(CC) $(SIM_CFLAGS) -DSIM_RUNTIME_MAJOR=12 -c $< -o $@
+
 $(SIM_OUT)/libcuda.so.1: $(call sim_objects,driver) $(SIM_COMMON)
 	@mkdir -p $(@D)
 	$(SIM_LINK_LIBRARY) -Wl,-z,nodelete $^ -o $@
 
 # NVIDIA's runtime and CUPTI version their symbols by soname, and programs built on them ask for it.
 $(SIM_OUT)/libcudart.so.13: $(SIM_RUNTIME)
+$(SIM_OUT)/libcudart.so.12: $(SIM_RUNTIME:%/entry_points.o=%/entry_points-12.o)
+$(SIM_OUT)/libcudart.so.12 $(SIM_OUT)/libcudart.so.13:
 	@mkdir -p $(@D)
 	$(SIM_LINK_LIBRARY) -Wl,--default-symver $^ -ldl -o $@
 
@@ -70,6 +76,29 @@ $(SIM_OUT)/libcuda.so: $(SIM_OUT)/libcuda.so.1
 
 $(SIM_OUT)/libcudart.so $(SIM_OUT)/libcupti.so: %: %.13
 	ln -sf $(<F) $@
+
+# A stub for each function that NVIDIA's headers name and no simulated library defines.
+$(SIM_OBJ)/libraries/stubs.c: $(SIM_SRC)/libraries/write-stubs $(filter %.1 %.12 %.13,$(SIM_LIBRARIES))
+	@mkdir -p $(@D)
+	@nm -D --defined-only $(filter-out $<,$^) | sed 's/.* //; s/@.*//' >$@.defined
+	@{ cut -d '"' -f 2 $(filter %_cbids.inc,$(SIM_NAMES)) | sed -E 's/_v[0-9]{4,}$$//'; \
+		sed -nE 's/.*CUPTIAPI +(cupti\w+) *\(.*/\1/p' $(CUDA_INCLUDE)/cupti*.h; } | \
+		sort -u | grep -vxFf $@.defined | $< >$@
+	@rm $@.defined
+
+# Its symbols have no version, so they stand in for those of any release.
+$(SIM_OUT)/libsim_libraries.so: $(call sim_objects,libraries) $(SIM_OBJ)/libraries/stubs.c \
+		$(SIM_COMMON) $(SIM_OUT)/libcudart_static.a
+	$(SIM_LINK_LIBRARY) -fPIC -g0 -O0 -Wl,--exclude-libs,ALL $^ -ldl -o $@
+
+# Without CFLAGS: a sanitizer or a stack protector would need libc.
+$(SIM_OUT)/libsim_redirect.so: $(SIM_SRC)/launcher/redirect.c
+	@mkdir -p $(@D)
+	$(CC) $(filter -std% -D_GNU% -W%,$(COMMON_CFLAGS)) -ffreestanding -fno-stack-protector -fPIC \
+		-shared -nostdlib -Wl,-z,defs $< -o $@
+
+$(SIM_OUT)/run: $(SIM_SRC)/launcher/run $(SIM_OUT)/libsim_libraries.so $(SIM_OUT)/libsim_redirect.so
+	cp -f $< $@
 
 $(SIM_OUT)/replay: $(call sim_objects,replay) $(SIM_COMMON) $(SIM_OUT)/libcudart.so.13 \
 		$(SIM_OUT)/libcuda.so.1

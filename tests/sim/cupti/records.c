@@ -64,6 +64,8 @@ size_t record_size(CUpti_ActivityKind kind)
     case CUPTI_ACTIVITY_KIND_SYNCHRONIZATION:
         return version() >= CUPTI_12_8 ? sizeof(CUpti_ActivitySynchronization2)
                                        : sizeof(CUpti_ActivitySynchronization);
+    case CUPTI_ACTIVITY_KIND_EXTERNAL_CORRELATION:
+        return sizeof(CUpti_ActivityExternalCorrelation);
     default:
         return 0;
     }

@@ -135,6 +135,9 @@ struct loan *records_prepare(uint8_t *data, size_t size, uint64_t now);
 void records_expire(struct loan *loan);
 uint64_t random_below(uint64_t limit); /* under the delivery lock */
 
+/* external.c */
+void record_external_ids(uint32_t correlation); /* under tracer.lock */
+
 /* tracing.c */
 extern const struct sim_tool tool;
 

@@ -48,6 +48,8 @@ static void entered(struct sim_call *call)
     call->tool.subscription = subscription();
     if (gives_ids())
         correlate(call);
+    if (call->tool.wants_record)
+        record_external_ids(call->tool.correlation);
     pthread_mutex_unlock(&tracer.lock);
 
     if (call->tool.correlation || atomic_load(&tracer.kinds))

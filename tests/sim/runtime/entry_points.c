@@ -1,7 +1,13 @@
-/* The runtime's traced exports, expanded from entry_points.def. */
+/* The runtime's traced exports, expanded from entry_points.def. Compiled once for each
+ * edition, libcudart.so.12 and libcudart.so.13. */
 #include "runtime/runtime.h"
 
 #include <cupti_runtime_cbid.h>
+
+#ifndef SIM_RUNTIME_MAJOR
+#define SIM_RUNTIME_MAJOR 13
+#endif
+#define RUNTIME_VERSION (SIM_RUNTIME_MAJOR == 12 ? 12080 : CUDART_VERSION)
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 

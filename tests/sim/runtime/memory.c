@@ -66,9 +66,13 @@ cudaError_t rt_copy_2d(void *to, size_t to_pitch, const void *from, size_t from_
 
 cudaError_t rt_pointer_attributes(struct cudaPointerAttributes *attributes, const void *pointer)
 {
-    TRY(STORE(attributes, ((struct cudaPointerAttributes){.type = cudaMemoryTypeUnregistered,
-                                                          .device = cudaInvalidDeviceId,
-                                                          .hostPointer = (void *)pointer})));
+    if (!attributes)
+        return cudaErrorInvalidValue;
+    /* Member by member, because CUDA 12's structure ends after these. */
+    attributes->type = cudaMemoryTypeUnregistered;
+    attributes->device = cudaInvalidDeviceId;
+    attributes->devicePointer = NULL;
+    attributes->hostPointer = (void *)pointer;
 #define READ(value, attribute) \
     DRIVER(cuPointerGetAttribute, value, CU_POINTER_ATTRIBUTE_##attribute, ADDRESS(pointer))
     unsigned type, managed;

@@ -138,7 +138,7 @@ CUcontext rt_current_context(void);
 cudaError_t rt_primary_context(CUcontext *context, int device);
 cudaError_t rt_set_device(int device);
 cudaError_t rt_get_device(int *device);
-cudaError_t rt_device_properties(struct cudaDeviceProp *properties, int device);
+cudaError_t rt_device_properties(struct cudaDeviceProp *properties, int device, int major);
 cudaError_t rt_device_synchronize(void);
 cudaError_t rt_enable_peer(int device);
 
