@@ -81,10 +81,9 @@ uint32_t sp_plan_step(struct sp_plan *plan, enum sp_phase phase, uint64_t step, 
         bool applies = open ? entry->phase == phase : entry->range.phases & 1U << phase;
         if (entry->state == SP_RANGE_DONE)
             continue;
-        if (open && is_in_last_step(entry)) {
+        bool lay_before_first_step = applies && step >= entry->range.end;
+        if ((open && is_in_last_step(entry)) || lay_before_first_step) {
             end_range(plan, entry, SP_END_REACHED, ns);
-        } else if (applies && step >= entry->range.end) {
-            end_range(plan, entry, SP_END_REACHED, ns); /* it lay before FIRST */
         } else if (applies && step >= entry->range.first) {
             entry->phase = phase;
             entry->last = step;

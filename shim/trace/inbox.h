@@ -19,6 +19,7 @@ struct sp_chunk {
 
 enum sp_notice_kind {
     SP_NOTICE_STEP,       /* step `number` began at `ns`; `window` keeps it, unless that is 0 */
+    SP_NOTICE_LAUNCHES,   /* the step that `window` keeps is ending, after `number` launches */
     SP_NOTICE_WINDOW_END, /* `window` ended at `ns`; short of its range if there is a `reason` */
     SP_NOTICE_RECOUNT,    /* every unwritten window is void */
     SP_NOTICE_DELIVERED,  /* every record of a call before `ns` has been added */

@@ -42,6 +42,13 @@ static void begin_step(const struct sp_notice *notice)
     sp_log(SP_LOG_INFO, "a step could not be captured: memory ran out");
 }
 
+static void count_launches(const struct sp_notice *notice)
+{
+    struct sp_window *window = window_with_id(notice->window);
+    if (window && !window->ended && !window->full)
+        window->steps.items[window->steps.count - 1].launches = notice->number;
+}
+
 static void end_window(const struct sp_notice *notice)
 {
     struct sp_window *window = window_with_id(notice->window);
@@ -69,6 +76,8 @@ void sp_router_notice(const struct sp_notice *notice)
 {
     if (notice->kind == SP_NOTICE_STEP)
         begin_step(notice);
+    else if (notice->kind == SP_NOTICE_LAUNCHES)
+        count_launches(notice);
     else if (notice->kind == SP_NOTICE_WINDOW_END)
         end_window(notice);
     else if (notice->kind == SP_NOTICE_RECOUNT)

@@ -23,7 +23,8 @@ static bool finished, explained, recounted, provisional;
 static atomic_bool window_is_near = true;
 
 static struct {
-    bool running, kept;
+    bool running;
+    uint32_t window; /* that keeps it, or 0 */
     enum sp_phase phase;
     uint64_t number;
     struct sp_moment start;
@@ -48,7 +49,7 @@ static void measure_step(uint64_t ns)
 {
     uint64_t idle_since = sp_control_idle_since();
     bool before = collection.first_began == 0 || step.start.ns + ns <= collection.first_began;
-    if (step.kept)
+    if (step.window)
         sp_cost_add(&cost, SP_COST_DURING, ns);
     else if (before && steps[step.phase] > 1) /* the first step includes set-up */
         sp_cost_add(&cost, SP_COST_BEFORE, ns);
@@ -71,7 +72,12 @@ static void end_step(const struct sp_moment *at)
         .dur_ns = at->ns - SP_MIN(at->ns, step.start.ns),
         .sync_ns = at->sync_ns - step.start.sync_ns,
     };
-    if (step.phase != SP_PHASE_EVAL || step.kept)
+    if (step.window)
+        sp_inbox_notify(&(struct sp_notice){.kind = SP_NOTICE_LAUNCHES,
+                                            .window = step.window,
+                                            .number = line.launches,
+                                            .ns = at->ns});
+    if (step.phase != SP_PHASE_EVAL || step.window)
         measure_step(line.dur_ns);
     trailing_steps += sp_plan_done(&plan);
     if (sp_config.watch || trailing_steps <= TRAILING_LINES)
@@ -109,14 +115,14 @@ static void on_step(void *context, enum sp_phase phase, uint64_t number, const s
     uint32_t window = sp_plan_step(&plan, phase, number, at->ns, in_time);
     if (window && !collection.on)
         begin_collection(waiting_call_ns);
-    if (window || step.kept)
+    if (window || step.window)
         sp_inbox_notify(&(struct sp_notice){.kind = SP_NOTICE_STEP,
                                             .window = window,
                                             .phase = phase,
                                             .number = number,
                                             .ns = at->ns});
     step.running = true;
-    step.kept = window != 0;
+    step.window = window;
     step.phase = phase;
     step.number = number;
     step.start = *at;
@@ -134,7 +140,8 @@ static void on_recount(void *context, const char *why)
     /* Until a range has begun, the user has nothing that the old count could have spoilt. */
     sp_log(explained ? SP_LOG_INFO : SP_LOG_DEBUG, "the step count was revised: %s", why);
     recounted = recounted || explained;
-    explained = step.running = step.kept = false;
+    explained = step.running = false;
+    step.window = 0;
     trailing_steps = 0;
     cost = (struct sp_cost){0};
     sp_plan_rearm(&plan);
@@ -193,7 +200,7 @@ static void act(struct sp_drained drained)
         sp_plan_check_time(&plan, drained.known_ns);
         need = sp_plan_need(&plan, &counter);
     }
-    bool matters = step.kept || collection.needed_until > 0 || plan.entries.count == 0;
+    bool matters = step.window || collection.needed_until > 0 || plan.entries.count == 0;
     if (!explained && step.number > 0 && matters) {
         explained = true;
         sp_explain_step(&counter);

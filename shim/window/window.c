@@ -54,7 +54,7 @@ static struct sp_window_step *last_step(const struct sp_window *window)
 
 void sp_window_begin_step(struct sp_window *window, uint64_t step, uint64_t ns)
 {
-    struct sp_window_step fresh = {step, ns, SP_NEVER, ns};
+    struct sp_window_step fresh = {step, ns, SP_NEVER, ns, 0};
     if (!window->full && !SP_VEC_PUSH(&window->steps, fresh)) {
         window->full = true;
         window->reason = "memory ran out";
@@ -180,11 +180,23 @@ static void write_steps(struct sp_window *window)
         uint64_t start = SP_MAX(step->shown_start, shown_until);
         shown_until = SP_MAX(start, has_next ? step[1].shown_start : step->end);
         sp_timeline_step(timeline_of(window), step->number, start, shown_until);
-        window->summary.host_ns += step->end - step->start;
     }
-    window->summary.steps = window->steps.count;
     /* Holistic Trace Analysis drops a trace's last step, so it is given an empty one. */
     sp_timeline_step(timeline_of(window), last_step(window)->number + 1, shown_until, shown_until);
+}
+
+static void total_steps(struct sp_window *window)
+{
+    struct sp_summary *summary = &window->summary;
+    uint64_t launches = 0;
+    SP_VEC_EACH (step, &window->steps) {
+        summary->host_ns += step->end - step->start;
+        launches += step->launches;
+    }
+    summary->steps = window->steps.count;
+    /* The calls themselves are the exact count, unless some of them were dropped too. */
+    if (summary->dropped > 0)
+        summary->launches = SP_MAX(summary->launches, launches);
 }
 
 static void add_title(struct sp_text *text, const struct sp_window *window)
@@ -246,6 +258,7 @@ void sp_window_close(struct sp_window *window)
 {
     write_clipped_ranges(window);
     write_steps(window);
+    total_steps(window);
     if (!window->reason && sp_summary_lost(&window->summary) > 0)
         window->reason = "some GPU records were lost or had no times";
 

@@ -10,6 +10,7 @@ struct sp_window_step {
     uint64_t number;
     uint64_t start, end;  /* `end` is SP_NEVER while it runs */
     uint64_t shown_start; /* earlier, where the call that opened it began before our hook ran */
+    uint64_t launches;    /* by the step counter, once it has ended */
 };
 
 struct sp_window {

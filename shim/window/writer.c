@@ -12,6 +12,8 @@
 #define PRUNE_INTERVAL (500 * SP_MS)
 /* Events and calls that wait for their step or their records: about 40 MB. */
 #define MOST_HELD 400000
+/* After a batch this large, the next is taken at once. */
+#define BACKLOG_CHUNKS 100
 
 static struct sp_bell wake, done;
 static atomic_bool running, finishing;
@@ -46,7 +48,8 @@ static void take_event(struct sp_event *event)
     hold(event);
 }
 
-static void take_batch(struct sp_batch *batch)
+/* Returns how many chunks it had. */
+static size_t take_batch(struct sp_batch *batch)
 {
     SP_VEC_EACH (notice, &batch->notices) {
         if (notice->kind == SP_NOTICE_DELIVERED)
@@ -56,13 +59,15 @@ static void take_batch(struct sp_batch *batch)
     }
     SP_VEC_FREE(&batch->notices);
     sp_router_loss(&batch->loss);
-    while (batch->first) {
+    size_t chunks = 0;
+    for (; batch->first; chunks++) {
         struct sp_chunk *chunk = batch->first;
         for (size_t i = 0; i < chunk->count; i++)
             take_event(&chunk->events[i]);
         batch->first = chunk->next;
         free(chunk);
     }
+    return chunks;
 }
 
 static void link_api_records(enum sp_event_kind kind, uint64_t known_ns)
@@ -203,13 +208,13 @@ static void writer_main(void)
         bool last = finishing;
         bool recording = sp_state() & SP_RECORDING;
         struct sp_batch batch = sp_inbox_take();
-        take_batch(&batch);
+        bool behind = take_batch(&batch) > BACKLOG_CHUNKS;
         process(&batch);
         if (sp_now() > synced_at + SYNC_INTERVAL) {
             sp_router_sync();
             synced_at = sp_now();
         }
-        if (batch.closed_ns)
+        if (batch.closed_ns || behind)
             continue;
         if (last)
             break;

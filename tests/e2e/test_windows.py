@@ -1,9 +1,32 @@
 """A range gives a timeline of exactly its steps."""
 
+import contextlib
+import ctypes
+import os
 import re
+from pathlib import Path
 
 import pytest
 from harness import TRAIN_LAUNCHES, TRAIN_STEP, Trace, script, training, wait_for
+
+
+@contextlib.contextmanager
+def writer_held_up(job):
+    """Stops the writer thread alone, as a stalled disk would."""
+    seize, interrupt, detach, any_thread = 0x4206, 0x4207, 17, 0x40000000
+    tasks = Path(f"/proc/{job.process.pid}/task")
+    (writer,) = wait_for(
+        lambda: [int(t.name) for t in tasks.iterdir() if "writer" in (t / "comm").read_text()]
+    )
+    ptrace = ctypes.CDLL(None).ptrace
+    if ptrace(seize, writer, None, None) != 0:
+        pytest.skip("ptrace is not allowed here")
+    ptrace(interrupt, writer, None, None)
+    os.waitpid(writer, any_thread)
+    try:
+        yield
+    finally:
+        ptrace(detach, writer, None, None)
 
 
 def passes(*numbers, kernels=TRAIN_LAUNCHES):
@@ -282,6 +305,21 @@ def test_an_early_range_survives_a_prologue_that_overflows_the_spool(run):
     )
     assert job.trace.passes == passes(3, 4)
     assert job.window["complete"]
+
+
+def test_records_that_outrun_the_writer_are_dropped_and_counted(start, tmp_path):
+    gate = tmp_path / "gate"
+    program = script(f"repeat 5 {{ in 2 {{ await {gate} }} repeat 100000 {{ launch a }} sync }}")
+    options = {"RANGE": "2:5", "MARKER": "sync", "SIM_KERNEL_NS": 100, "env": {"SIM_LOG": None}}
+    job = start(program, **options)
+    with writer_held_up(job):
+        gate.touch()
+        wait_for(lambda: len(job.steps) == 4)
+    summary = job.wait(timeout=120).window["summary"]
+    assert not job.window["complete"]
+    assert summary["launches"] == 300_000
+    assert 0 < summary["launches_recorded"] <= summary["kernels"] < 300_000
+    assert job.window["lost"] >= 300_000 - summary["kernels"]
 
 
 def test_a_file_with_the_same_name_is_never_overwritten(start, tmp_path):

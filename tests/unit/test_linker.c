@@ -20,13 +20,15 @@ static void set_up(void)
 /* Times are in milliseconds, and each call lasts half of one. */
 static void call(enum sp_op op, uint64_t stream, uint64_t ms)
 {
-    sp_linker_add_call(&linker, &(struct sp_event){.kind = SP_EVENT_CALL,
-                                                   .op = op,
-                                                   .start = ms * SP_MS,
-                                                   .end = ms * SP_MS + SP_MS / 2,
-                                                   .thread = THREAD,
-                                                   .several = op == SP_OP_GRAPH,
-                                                   .call = {stream, CONTEXT, EVENT}});
+    sp_linker_add_call(
+        &linker,
+        &(struct sp_event){.kind = SP_EVENT_CALL,
+                           .op = op,
+                           .start = ms * SP_MS,
+                           .end = ms * SP_MS + SP_MS / 2,
+                           .thread = THREAD,
+                           .several = op == SP_OP_GRAPH,
+                           .call = {.stream = stream, .context = CONTEXT, .event = EVENT}});
 }
 
 static struct sp_event api_record(enum sp_op op, uint64_t ms, uint32_t correlation)
