@@ -41,6 +41,7 @@ char *sp_demangle(const char *name)
 void sp_text_function_name(struct sp_text *text, const char *demangled)
 {
     static const char anonymous[] = "(anonymous namespace)::";
+    static const char abi_tag[] = "[abi:"; /* Numba gives each kernel two, one very long */
     size_t start = text->length;
     int depth = 0;
     for (const char *at = demangled; *at; at++) {
@@ -50,6 +51,8 @@ void sp_text_function_name(struct sp_text *text, const char *demangled)
             continue;
         } else if (strncmp(at, anonymous, sizeof anonymous - 1) == 0) {
             at += sizeof anonymous - 2;
+        } else if (strncmp(at, abi_tag, sizeof abi_tag - 1) == 0 && strchr(at, ']')) {
+            at = strchr(at, ']');
         } else if (*at == '(') {
             break;
         } else if (*at == ' ' && strchr(at, '(')) {

@@ -10,7 +10,7 @@ void sp_demangler_load(void);
 /* The caller frees the result. NULL if `name` is not mangled or cannot be demangled here. */
 char *sp_demangle(const char *name);
 
-/* Adds `demangled` without return type, template arguments or parameters: "at::native::fill". */
+/* Adds `demangled` without return type, ABI tags, template arguments or parameters: "at::fill". */
 void sp_text_function_name(struct sp_text *text, const char *demangled);
 
 /* Whether `glob` matches the symbol, its demangled form, or its function name, qualified or not. */

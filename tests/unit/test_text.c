@@ -73,6 +73,8 @@ START_TEST(globs_match)
 START_TEST(function_names)
 {
     EXPECT(sp_text_function_name(&text, "saxpy(int, float*)"), "saxpy");
+    EXPECT(sp_text_function_name(&text, "m::f[abi:v1][abi:cw51](Array<float, 1>)"), "m::f");
+    EXPECT(sp_text_function_name(&text, "f[abi:cut"), "f[abi:cut");
     EXPECT(sp_text_function_name(&text, "void at::(anonymous namespace)::f<g<int>, (char)1>(int)"),
            "at::f");
     EXPECT(sp_text_function_name(&text, "my kernel"), "my kernel");
