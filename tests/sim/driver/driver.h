@@ -294,6 +294,8 @@ CUresult graph_create(CUgraph *graph);
 CUresult graph_destroy(CUgraph graph);
 CUresult graph_add(CUgraphNode *node, CUgraph graph, const CUgraphNode *dependencies, size_t count,
                    const struct operation *operation);
+const CUDA_KERNEL_NODE_PARAMS *kernel_parameters_widen(CUDA_KERNEL_NODE_PARAMS *wide,
+                                                       const CUDA_KERNEL_NODE_PARAMS_v1 *narrow);
 CUresult graph_add_kernel(CUgraphNode *node, CUgraph graph, const CUgraphNode *dependencies,
                           size_t count, const CUDA_KERNEL_NODE_PARAMS *kernel);
 CUresult graph_add_copy(CUgraphNode *node, CUgraph graph, const CUgraphNode *dependencies,
@@ -302,6 +304,8 @@ CUresult graph_add_fill(CUgraphNode *node, CUgraph graph, const CUgraphNode *dep
                         size_t count, const CUDA_MEMSET_NODE_PARAMS *shape);
 CUresult graph_nodes(CUgraph graph, CUgraphNode *nodes, size_t *count);
 CUresult graph_instantiate(CUgraphExec *executable, CUgraph graph);
+CUresult graph_exec_set_kernel(CUgraphExec executable, CUgraphNode node,
+                               const CUDA_KERNEL_NODE_PARAMS *kernel);
 CUresult graph_exec_destroy(CUgraphExec executable);
 CUresult graph_launch(CUgraphExec executable, CUstream stream);
 void graph_run(CUgraphExec executable, CUstream stream, bool as_graph);

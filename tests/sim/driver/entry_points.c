@@ -20,6 +20,7 @@
 #define SHAPE \
     (&(CUlaunchConfig){grid_x, grid_y, grid_z, block_x, block_y, block_z, shared, stream, NULL, 0})
 #define NODE_PARAMETERS CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count
+#define WIDENED(kernel) kernel_parameters_widen(&(CUDA_KERNEL_NODE_PARAMS){0}, kernel)
 #define BATCH_PARAMETERS                                                                        \
     CUdeviceptr *to, CUdeviceptr *from, size_t *sizes, size_t count, CUmemcpyAttributes *hints, \
         size_t *hint_starts, size_t hint_count

@@ -2,12 +2,14 @@
 #include "driver/driver.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 struct CUgraphExec_st {
     enum tag tag;
     uint32_t id;
     unsigned session;
     CUgraph graph;
+    CUgraph source;   /* only compared, since it may have been destroyed */
     uint64_t idle_at; /* launches of one executable never overlap */
 };
 
@@ -61,8 +63,15 @@ CUresult graph_add(CUgraphNode *node, CUgraph graph, const CUgraphNode *dependen
     return CUDA_SUCCESS;
 }
 
-CUresult graph_add_kernel(CUgraphNode *node, CUgraph graph, const CUgraphNode *dependencies,
-                          size_t count, const CUDA_KERNEL_NODE_PARAMS *kernel)
+/* The second version of the parameters only adds members at the end. */
+const CUDA_KERNEL_NODE_PARAMS *kernel_parameters_widen(CUDA_KERNEL_NODE_PARAMS *wide,
+                                                       const CUDA_KERNEL_NODE_PARAMS_v1 *narrow)
+{
+    return narrow ? memcpy(wide, narrow, sizeof *narrow) : NULL;
+}
+
+static CUresult kernel_node_operation(struct operation *operation,
+                                      const CUDA_KERNEL_NODE_PARAMS *kernel)
 {
     if (!kernel)
         return CUDA_ERROR_INVALID_VALUE;
@@ -73,9 +82,15 @@ CUresult graph_add_kernel(CUgraphNode *node, CUgraph graph, const CUgraphNode *d
                              kernel->blockDimY,
                              kernel->blockDimZ,
                              .sharedMemBytes = kernel->sharedMemBytes};
+    return kernel_operation(operation, kernel->func ? kernel->func : (CUfunction)kernel->kern,
+                            &config);
+}
+
+CUresult graph_add_kernel(CUgraphNode *node, CUgraph graph, const CUgraphNode *dependencies,
+                          size_t count, const CUDA_KERNEL_NODE_PARAMS *kernel)
+{
     struct operation operation;
-    TRY(kernel_operation(&operation, kernel->func ? kernel->func : (CUfunction)kernel->kern,
-                         &config));
+    TRY(kernel_node_operation(&operation, kernel));
     return graph_add(node, graph, dependencies, count, &operation);
 }
 
@@ -130,9 +145,21 @@ CUresult graph_instantiate(CUgraphExec *executable, CUgraph graph)
     TRY(STORE(executable, handle_new(TAG_GRAPH_EXEC, sizeof **executable)));
     (*executable)->id = ++executable_count;
     (*executable)->session = attached_session();
+    (*executable)->source = graph;
     TRY(graph_create(&(*executable)->graph));
     append_graph((*executable)->graph, graph, &(struct node_list){0});
     return CUDA_SUCCESS;
+}
+
+/* `node` belongs to the graph that the executable was made from, and that graph is not changed. */
+CUresult graph_exec_set_kernel(CUgraphExec executable, CUgraphNode node,
+                               const CUDA_KERNEL_NODE_PARAMS *kernel)
+{
+    if (!handle_is(executable, TAG_GRAPH_EXEC) || !handle_is(node, TAG_NODE) ||
+        node->graph != executable->source || node->index >= executable->graph->nodes.count ||
+        node->operation.work.kind != SIM_WORK_KERNEL)
+        return CUDA_ERROR_INVALID_VALUE;
+    return kernel_node_operation(&executable->graph->nodes.nodes[node->index]->operation, kernel);
 }
 
 CUresult graph_exec_destroy(CUgraphExec executable)
