@@ -29,7 +29,7 @@ def install_command(pins: Path, folder: Path) -> list[str | Path]:
     if pins.suffix == ".pip":
         pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-cache-dir", "--no-deps"]
         return [*pip, "--only-binary=:all:", "--target", folder, "--requirement", pins]
-    create = ["micromamba", "create", "--yes", "--quiet", "--no-deps", "--always-copy"]
+    create = ["micromamba", "create", "--yes", "--quiet", "--no-deps"]
     channel = ["--override-channels", "--channel", "conda-forge"]
     return [*create, *channel, "--root-prefix", CACHE / "conda", "--prefix", folder, "--file", pins]
 
