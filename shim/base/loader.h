@@ -15,7 +15,7 @@ sp_dlsym_function sp_loader_dlsym(void);
 /* A lookup of our own: RTLD_NEXT means "after this library", and failure leaves no dlerror(). */
 void *sp_loader_symbol(void *handle, const char *name);
 
-/* A handle on a library that is already mapped, or NULL. It keeps the library loaded. */
+/* A handle that keeps an already mapped library loaded, or NULL. With no name, the program's. */
 void *sp_loader_mapped(const char *name);
 
 /*

@@ -3,6 +3,7 @@
 #include "base/text.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -23,6 +24,9 @@ void sp_log_set_deferral(void (*defer)(enum sp_log_level level, const char *mess
 
 void sp_log_write_raw(const char *bytes, size_t count)
 {
+    /* No inherited or redirected stderr is close-on-exec: a host file has taken its number. */
+    if (fcntl(STDERR_FILENO, F_GETFD) != 0)
+        return;
     sigset_t sigpipe;
     sigset_t previous;
     sigset_t pending;

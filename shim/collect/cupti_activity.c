@@ -58,6 +58,9 @@ static void count_drops(void)
 
 static const char *enable_kinds(void)
 {
+    /* Or our first records would go into a buffer that the host has left half full. */
+    if (sp_cupti_host.complete)
+        sp_cupti.ActivityFlushAll(0);
     const char *failure = SP_CUPTI_TRY(SetThreadIdType, CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
     if (!failure)
         failure = SP_CUPTI_TRY(ActivityRegisterCallbacks, sp_cupti_buffer_requested,
@@ -133,6 +136,5 @@ void sp_cupti_stop(void)
         sp_cupti_salvage();
 
     sp_cupti.SetThreadIdType(previous_thread_ids);
-    if (sp_cupti_host.request && sp_cupti_host.complete)
-        sp_cupti.ActivityRegisterCallbacks(sp_cupti_host.request, sp_cupti_host.complete);
+    sp_cupti_buffers_hand_back();
 }

@@ -52,6 +52,7 @@ static void bind_functions(void *library, const char *path, struct sp_text *prob
                        path, version);
     } else {
         sp_log(SP_LOG_DEBUG, "using CUPTI version %u from %s", version, path);
+        api.version = version;
         sp_cupti = api;
     }
 }

@@ -31,6 +31,7 @@ struct sp_cupti_api {
 #define SP_FIELD(name) __typeof__(cupti##name) *(name);
     SP_CUPTI_FUNCTIONS(SP_FIELD)
 #undef SP_FIELD
+    uint32_t version;
 };
 
 extern SP_HIDDEN struct sp_cupti_api sp_cupti;

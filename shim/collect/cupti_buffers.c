@@ -28,7 +28,8 @@ void CUPTIAPI sp_cupti_buffer_requested(uint8_t **buffer, size_t *size, size_t *
     int saved_errno = errno;
     size_t bytes = BUFFER_BYTES;
     struct buffer *fresh;
-    while (!(fresh = malloc(sizeof *fresh + bytes)) && bytes > SMALLEST_BYTES)
+    /* Zeroed, because the host may have promised CUPTI that its buffers are. */
+    while (!(fresh = calloc(1, sizeof *fresh + bytes)) && bytes > SMALLEST_BYTES)
         bytes /= 4;
     errno = saved_errno;
     *buffer = fresh ? (uint8_t *)fresh->records : NULL;
@@ -90,6 +91,24 @@ bool sp_cupti_buffers_returned(uint64_t issued)
         buffer = buffer->next;
     pthread_mutex_unlock(&lock);
     return !buffer;
+}
+
+bool sp_cupti_buffers_are_out(void)
+{
+    pthread_mutex_lock(&lock);
+    bool any = outstanding != NULL;
+    pthread_mutex_unlock(&lock);
+    return any;
+}
+
+void sp_cupti_buffers_hand_back(void)
+{
+    CUpti_BuffersCallbackRequestFunc request = sp_cupti_host.request;
+    CUpti_BuffersCallbackCompleteFunc complete = sp_cupti_host.complete;
+    /* The host would free our buffer as its own, so we stay in between while any is out. */
+    if (request && complete)
+        sp_cupti.ActivityRegisterCallbacks(
+            request, sp_cupti_buffers_are_out() ? sp_cupti_buffer_completed : complete);
 }
 
 void sp_cupti_buffers_disown(void)

@@ -17,4 +17,9 @@ bool sp_cupti_buffers_returned(uint64_t issued);
 /* After a collection: a buffer that CUPTI still holds is not waited for, nor read if it comes. */
 void sp_cupti_buffers_disown(void);
 
+/* Whether CUPTI still holds any buffer of ours, disowned or not. */
+bool sp_cupti_buffers_are_out(void);
+/* Has CUPTI use the host's buffer callbacks again, if it has any. */
+void sp_cupti_buffers_hand_back(void);
+
 #endif

@@ -9,6 +9,8 @@
 #include <cupti_runtime_cbid.h>
 #include <errno.h>
 
+#define CUPTI_12_6 24
+
 static const struct {
     CUpti_CallbackDomain domain;
     CUpti_CallbackId id;
@@ -32,18 +34,29 @@ static struct sp_detach_guard detach_guard;
  * them. */
 static SP_TLS bool in_runtime_sync;
 
+static const char *obstacle(void)
+{
+    if (sp_cupti_host.seen)
+        return "the program uses it too";
+    if (sp_cupti_host.launched_graph && sp_cupti.version < CUPTI_12_6)
+        return "the program launches graphs, and detaching then can crash a CUPTI older than 12.6";
+    return NULL;
+}
+
 static void finalise(void)
 {
     int saved_errno = errno;
     bool was_inside = sp_thread_inside;
     sp_thread_inside = true;
     sp_cupti.Unsubscribe(subscription);
-    CUptiResult result = sp_cupti.Finalize();
+    const char *failure = obstacle(); /* again: the first graph may have come since */
     /* After a success, any CUPTI call would start it again. */
-    if (result == CUPTI_SUCCESS)
-        sp_ledger_line("detach", "");
+    if (!failure)
+        failure = sp_cupti_failure("cuptiFinalize", sp_cupti.Finalize());
+    if (failure)
+        sp_log(SP_LOG_INFO, "CUPTI stays attached: %s", failure);
     else
-        sp_log(SP_LOG_INFO, "CUPTI stays attached: %s", sp_cupti_failure("cuptiFinalize", result));
+        sp_ledger_line("detach", "");
     subscription = NULL;
     sp_thread_inside = was_inside;
     errno = saved_errno;
@@ -65,11 +78,12 @@ static void CUPTIAPI on_sync(void *context, CUpti_CallbackDomain domain, CUpti_C
 
 const char *sp_cupti_detach_at_next_sync(const struct sp_detach_guard *guard)
 {
-    if (sp_cupti_host.seen)
-        return "the program uses it too";
+    const char *failure = obstacle();
+    if (failure)
+        return failure;
     detach_guard = *guard;
     CUpti_SubscriberHandle handle = NULL;
-    const char *failure = SP_CUPTI_TRY(Subscribe, &handle, on_sync, NULL);
+    failure = SP_CUPTI_TRY(Subscribe, &handle, on_sync, NULL);
     if (failure)
         return failure;
     subscription = handle;

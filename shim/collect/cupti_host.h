@@ -10,6 +10,7 @@
 struct sp_cupti_host {
     atomic_bool seen; /* it has called CUPTI at some time, so CUPTI is not ours to finalise */
     atomic_bool subscribed;
+    atomic_bool launched_graph;
     _Atomic uint64_t kinds[2]; /* a bit for each activity kind that it has on */
     _Atomic CUpti_BuffersCallbackRequestFunc request;
     _Atomic CUpti_BuffersCallbackCompleteFunc complete;

@@ -28,6 +28,8 @@ static void note_launch(struct sp_call *call, unsigned state)
         sp_identity();
         sp_state_clear(SP_FIRST_LAUNCH);
     }
+    if (call->kind == SP_OP_GRAPH)
+        sp_control_note_graph();
     bool may_be_hit = (label.traits & SP_TRAIT_MARKED) ||
                       (call->kind == SP_OP_GRAPH && sp_config.marker.kind == SP_MARKER_GRAPH);
     if (may_be_hit || (state & (SP_JOURNAL_ALL | SP_NOTE_NEXT)))

@@ -63,7 +63,7 @@ SP_INLINE bool sp_launch_is_idle(unsigned state, const void *function)
         if (!kernel)
             return false;
         if (state & SP_JOURNAL_ALL)
-            return sp_ring_try_append(ring, kernel->label);
+            return sp_ring_try_append(ring, &kernel->label);
         if (kernel->label.traits & SP_TRAIT_MARKED)
             return false;
     }
@@ -71,8 +71,7 @@ SP_INLINE bool sp_launch_is_idle(unsigned state, const void *function)
     return true;
 }
 
-/* Whether the wrapper may simply jump on. Inlined with a constant kind, it leaves only one branch.
- */
+/* Whether the wrapper may simply jump on. Inlined, it leaves only the branch for its kind. */
 SP_INLINE bool sp_call_is_idle(struct sp_call call)
 {
     unsigned state = sp_state();

@@ -1,11 +1,11 @@
 /* The calls by which the host takes CUPTI for itself. We let go before each, and note its effect.
  */
 #include "base/thread.h"
+#include "collect/cupti_buffers.h"
 #include "collect/cupti_host.h"
 #include "hooks/lookup.h"
 #include "window/control.h"
 #include "window/lifecycle.h"
-#include "window/state.h"
 
 #include <errno.h>
 
@@ -17,7 +17,7 @@
       CUpti_SubscriberParams *params), (handle, callback, data, params), sp_cupti_host.subscribed = true) \
     X(cuptiUnsubscribe, (CUpti_SubscriberHandle handle), (handle), sp_cupti_host.subscribed = false) \
     X(cuptiActivityRegisterCallbacks, (CUpti_BuffersCallbackRequestFunc request, CUpti_BuffersCallbackCompleteFunc complete), \
-      (request, complete), sp_cupti_host_set_callbacks(request, complete)) \
+      (request, complete), note_callbacks(request, complete)) \
     X(cuptiActivityEnable, (CUpti_ActivityKind kind), (kind), sp_cupti_host_set_kind(kind, true)) \
     X(cuptiActivityEnableAndDump, (CUpti_ActivityKind kind), (kind), sp_cupti_host_set_kind(kind, true)) \
     X(cuptiActivityEnableContext, (CUcontext context, CUpti_ActivityKind kind), (context, kind), sp_cupti_host_set_kind(kind, true)) \
@@ -36,12 +36,20 @@ enum {
 
 static void *_Atomic targets[ENTRY_COUNT][SP_ROUTES];
 
+static void note_callbacks(CUpti_BuffersCallbackRequestFunc request,
+                           CUpti_BuffersCallbackCompleteFunc complete)
+{
+    sp_cupti_host_set_callbacks(request, complete);
+    if (sp_cupti_buffers_are_out())
+        sp_cupti_buffers_hand_back();
+}
+
 /* Returns whether the call is the host's, in a process that we watch. */
 static bool step_aside(const void *caller)
 {
     int saved_errno = errno;
-    sp_lifecycle_configure();
-    bool watched = sp_state() != 0 && !sp_thread_is_ours && !sp_lookup_is_cupti(caller);
+    bool watched =
+        sp_lifecycle_is_armed_here() && !sp_thread_is_ours && !sp_lookup_is_cupti(caller);
     if (watched)
         sp_control_yield();
     errno = saved_errno;

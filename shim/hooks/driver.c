@@ -16,11 +16,17 @@ static _Atomic PFN_cuCtxGetCurrent_v4000 get_context;
 static _Atomic PFN_cuFuncGetName_v12030 get_function_name;
 static _Atomic PFN_cuKernelGetName_v12030 get_kernel_name;
 
-void *sp_driver_symbol(const char *name)
+/* The handle is never closed: the wrappers keep pointers into the driver, armed or not. */
+static bool hold_driver(void)
 {
     if (!library)
         library = sp_loader_mapped("libcuda.so.1");
-    return library ? sp_loader_symbol(library, name) : NULL;
+    return library != NULL;
+}
+
+void *sp_driver_symbol(const char *name)
+{
+    return hold_driver() ? sp_loader_symbol(library, name) : NULL;
 }
 
 void sp_driver_prepare(void)
@@ -29,14 +35,14 @@ void sp_driver_prepare(void)
         return;
     int saved_errno = errno;
     sp_lifecycle_configure();
-    if (sp_config.armed) {
+    if (hold_driver() && sp_config.armed) {
         is_capturing = (PFN_cuStreamIsCapturing_v10000)sp_driver_symbol("cuStreamIsCapturing");
         get_context = (PFN_cuCtxGetCurrent_v4000)sp_driver_symbol("cuCtxGetCurrent");
         get_function_name = (PFN_cuFuncGetName_v12030)sp_driver_symbol("cuFuncGetName");
         get_kernel_name = (PFN_cuKernelGetName_v12030)sp_driver_symbol("cuKernelGetName");
         if (sp_config.marker.kind == SP_MARKER_KERNEL)
             sp_demangler_load();
-        prepared = library != NULL;
+        prepared = true;
     }
     errno = saved_errno;
 }

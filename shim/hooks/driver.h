@@ -9,8 +9,9 @@
 void *sp_driver_symbol(const char *name);
 
 /*
- * Finds what the functions below need. Called when the host itself is looking functions up: later,
- * under the CUDA runtime's locks, waiting for the loader's lock could deadlock.
+ * Keeps the driver loaded, and finds what the functions below need. Called when the host itself is
+ * looking functions up: later, under the CUDA runtime's locks, waiting for the loader's lock could
+ * deadlock.
  */
 void sp_driver_prepare(void);
 

@@ -1,7 +1,7 @@
 /*
- * A hooked function. Each has two wrappers, because the two routes can lead to different code when
- * another shim is preloaded: our exported symbol forwards to the next definition, and the pointer
- * that we hand out from a lookup forwards to what that lookup found.
+ * A hooked function. Each has several wrappers, because the routes can lead to different code: our
+ * exported symbol forwards to the next definition, and the pointer that we hand out from a lookup
+ * forwards to what that lookup found.
  */
 #ifndef SP_HOOKS_ENTRY_H
 #define SP_HOOKS_ENTRY_H
@@ -15,6 +15,7 @@
 enum sp_route_kind {
     SP_LINKED,
     SP_LOOKED_UP,
+    SP_SPARE, /* nothing promises that dlsym and cuGetProcAddress give the same pointer */
     SP_ROUTES
 };
 
@@ -23,8 +24,8 @@ struct sp_entry {
     const char *base; /* for cuGetProcAddress; NULL for CUPTI's functions */
     int since;
     bool per_thread;
-    void *wrappers[SP_ROUTES];
-    void *_Atomic *targets; /* by route; NULL until known */
+    void *wrappers[SP_ROUTES]; /* CUPTI's functions have no spare */
+    void *_Atomic *targets;    /* by route; NULL until known */
 };
 
 struct sp_entry_table {

@@ -95,10 +95,14 @@ void *sp_lookup_wrap(const struct sp_entry *entry, void *found, const void *call
         return found;
     if (entry->base)
         sp_driver_prepare();
-    /* The wrapper has one target. A second library with the same function goes unwatched. */
-    void *target = NULL;
-    bool is_first = atomic_compare_exchange_strong(&entry->targets[SP_LOOKED_UP], &target, found);
-    return is_first || target == found ? entry->wrappers[SP_LOOKED_UP] : found;
+    /* A wrapper has one target for good. Once they are all taken, another goes unwatched. */
+    for (int route = SP_LOOKED_UP; route < SP_ROUTES && entry->wrappers[route]; route++) {
+        void *target = NULL;
+        if (atomic_compare_exchange_strong(&entry->targets[route], &target, found) ||
+            target == found)
+            return entry->wrappers[route];
+    }
+    return found;
 }
 
 /* Reached by a tail jump, so that its return address is the host's. */
@@ -106,14 +110,20 @@ static void *look_up_hooked(void *handle, const char *name)
 {
     const void *caller = __builtin_return_address(0);
     const struct sp_entry *entry = entry_named(name);
+    int saved_errno = errno;
+    /* From here RTLD_DEFAULT would skip earlier preloads, because we are linked with -Bsymbolic. */
+    void *program = sp_loader_mapped(NULL);
+    handle = handle == RTLD_DEFAULT ? program : handle;
+    errno = saved_errno;
     void *found = sp_loader_dlsym()(handle, name);
     if (!found)
         return NULL;
-    int saved_errno = errno;
     /* Our export must not make a function seem present that the driver lacks. */
     if (found == entry->wrappers[SP_LINKED])
-        found = visible_to(caller, name);
-    found = sp_lookup_wrap(entry, found, caller);
+        found = sp_lookup_wrap(entry, visible_to(caller, name), caller);
+    /* Any other answer from the global scope is an earlier shim's, which passes calls on to us. */
+    else if (handle != program || found == in_any_library(name))
+        found = sp_lookup_wrap(entry, found, caller);
     errno = saved_errno;
     if (found)
         return found;

@@ -70,9 +70,11 @@ static CUresult wrap_result(CUresult result, const char *base, void **function, 
 
 static void *target_of(int resolver, enum sp_route_kind route, const void *caller)
 {
-    if (!targets[resolver][route])
+    if (!targets[resolver][route]) {
         targets[resolver][route] =
             sp_entry_resolve(sp_resolver_entries.entries[resolver].symbol, caller);
+        sp_driver_prepare();
+    }
     return targets[resolver][route];
 }
 
@@ -96,24 +98,25 @@ static void *target_of(int resolver, enum sp_route_kind route, const void *calle
 
 SP_EXPORT __typeof__(*(PFN_cuGetProcAddress_v11030)0) linked_first __asm__("cuGetProcAddress");
 SP_EXPORT __typeof__(*(PFN_cuGetProcAddress_v12000)0) linked_second __asm__("cuGetProcAddress_v2");
-static __typeof__(linked_first) looked_up_first;
-static __typeof__(linked_second) looked_up_second;
+static __typeof__(linked_first) looked_up_first, spare_first;
+static __typeof__(linked_second) looked_up_second, spare_second;
 
 RESOLVER_PAIR(linked, SP_LINKED)
 RESOLVER_PAIR(looked_up, SP_LOOKED_UP)
+RESOLVER_PAIR(spare, SP_SPARE)
 
 static const struct sp_entry entries[RESOLVERS] = {
     {"cuGetProcAddress",
      "cuGetProcAddress",
      11030,
      false,
-     {(void *)linked_first, (void *)looked_up_first},
+     {(void *)linked_first, (void *)looked_up_first, (void *)spare_first},
      targets[FIRST]},
     {"cuGetProcAddress_v2",
      "cuGetProcAddress",
      12000,
      false,
-     {(void *)linked_second, (void *)looked_up_second},
+     {(void *)linked_second, (void *)looked_up_second, (void *)spare_second},
      targets[SECOND]},
 };
 

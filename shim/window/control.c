@@ -27,6 +27,7 @@ static struct sp_bell changed; /* for threads that wait on it */
 
 /* Counts of collections: asked for, past their attach, no longer waited for, and over. */
 static _Atomic uint64_t begun, ready, given_up, ended;
+static _Atomic uint64_t given_up_at; /* when a call last went ahead without CUPTI */
 static _Atomic uint64_t idle_since = SP_NEVER;
 static _Atomic uint64_t in_cupti_since; /* 0 while the control thread is not inside CUPTI */
 static atomic_bool has_thread, has_work, tracing, ever_traced, finishing;
@@ -88,7 +89,8 @@ static void go_host_only(uint64_t from, const char *reason)
                "GPU activity cannot be recorded: %s. The trace will hold host calls only%s", reason,
                from ? " from here on" : "");
     last_said = reason;
-    report_gap(from, SP_NEVER, reason);
+    sp_inbox_notify(&(struct sp_notice){
+        .kind = SP_NOTICE_NO_GPU, .ns = from, .until = SP_NEVER, .reason = reason, .said = true});
 }
 
 static bool claim_attach(void)
@@ -128,7 +130,8 @@ static void attach(uint64_t number)
     if (failure)
         go_host_only(0, failure);
     else if (given_up == number)
-        report_gap(0, sp_now(), late);
+        report_gap(0, given_up_at, late);
+    ready = number; /* before a waiting capture can begin, and seem to bar the attach */
     release_switch();
     sp_log(SP_LOG_DEBUG, failure ? "collecting host calls" : "CUPTI is on");
 }
@@ -361,9 +364,14 @@ static bool attach_is_over_or_possible(void)
     return attach_is_over() || captures == 0;
 }
 
+static bool attach_is_over_or_barred(void)
+{
+    return attach_is_over() || (captures > 0 && !switching);
+}
+
 void sp_control_await_attach(bool thread_is_capturing)
 {
-    static _Atomic uint64_t waited_for_capture;
+    static _Atomic uint64_t waited_for_capture, waited_in_vain;
     uint64_t number = begun;
     if (ready == number || !has_work)
         return;
@@ -371,8 +379,12 @@ void sp_control_await_attach(bool thread_is_capturing)
     if (captures > 0 && !thread_is_capturing && waited_for_capture != number &&
         !await(attach_is_over_or_possible, SHORT_WAIT))
         waited_for_capture = number;
-    if (captures > 0 || !await(attach_is_over, SP_PATIENCE))
-        given_up = number;
+    if (waited_in_vain != number && !await(attach_is_over_or_barred, SP_PATIENCE))
+        waited_in_vain = number;
+    if (attach_is_over())
+        return;
+    given_up_at = sp_now();
+    given_up = number;
 }
 
 static bool is_not_switching(void)
@@ -380,8 +392,20 @@ static bool is_not_switching(void)
     return !switching;
 }
 
+void sp_control_note_graph(void)
+{
+    if (!sp_cupti_host.launched_graph)
+        sp_cupti_host.launched_graph = true;
+    /* Another thread may have just read that flag, and be finalising. */
+    if (sp_cupti_detach_is_pending())
+        await(is_not_switching, SP_PATIENCE);
+}
+
 void sp_control_capture_opening(void)
 {
+    /* An attach that is due goes first, or captures made back to back would starve it. */
+    if (captures == 0)
+        sp_control_await_attach(false);
     captures++;
     await(is_not_switching, SP_PATIENCE);
 }

@@ -19,6 +19,8 @@ uint64_t sp_control_collection(void);
 
 /* The host has launched or uploaded. Until then CUDA may be starting up, so nothing attaches. */
 void sp_control_note_work(void);
+/* Before a graph launch, which rules out finalising an old CUPTI. */
+void sp_control_note_graph(void);
 /* Holds a host thread until CUPTI is on or has failed. */
 void sp_control_await_attach(bool thread_is_capturing);
 

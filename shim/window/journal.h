@@ -10,6 +10,7 @@
 
 #include <stdatomic.h>
 #include <stddef.h>
+#include <string.h>
 
 #define SP_RING_ENTRIES 4096
 /* A drain falls due at half full, so that a thread that finds another draining need not wait. */
@@ -58,14 +59,14 @@ SP_INLINE void sp_ring_count_launch(struct sp_ring *ring)
 }
 
 /* False, with nothing appended, if this launch should go the slow way, which drains. */
-SP_INLINE bool sp_ring_try_append(struct sp_ring *ring, struct sp_label label)
+SP_INLINE bool sp_ring_try_append(struct sp_ring *ring, const struct sp_label *label)
 {
     uint64_t head = atomic_load_explicit(&ring->head, memory_order_relaxed);
     if (head >= atomic_load_explicit(&ring->limit, memory_order_acquire))
         return false;
     struct sp_journal_entry *entry = &ring->entries[head % SP_RING_ENTRIES];
     entry->stamp = sp_ticks();
-    entry->label = label;
+    memcpy(&entry->label, label, sizeof *label);
     atomic_store_explicit(&ring->head, head + 1, memory_order_release);
     return true;
 }

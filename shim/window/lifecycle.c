@@ -25,6 +25,7 @@
 static pthread_mutex_t start_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct sp_text command;
 static _Atomic pid_t started_in; /* the process that has our threads */
+static atomic_bool start_began;
 static bool forked_while_running;
 static _Atomic int init_result = -1;
 
@@ -36,7 +37,7 @@ static void after_fork_in_child(void)
 {
     sp_intern_unlock();
     init_result = -1;
-    if (started_in == 0)
+    if (!start_began)
         return;
     /* Our threads did not come along, and CUPTI and the files are the parent's. */
     forked_while_running = true;
@@ -64,6 +65,12 @@ void sp_lifecycle_configure(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, configure_once);
+}
+
+bool sp_lifecycle_is_armed_here(void)
+{
+    sp_lifecycle_configure();
+    return sp_config.armed && !forked_while_running;
 }
 
 void sp_lifecycle_set_command(int count, char *const *arguments)
@@ -185,6 +192,7 @@ bool sp_lifecycle_start(void)
     if (!(sp_state_word & SP_UNSTARTED))
         return sp_state() != 0;
     sp_lifecycle_configure();
+    start_began = true;
     pthread_mutex_lock(&start_lock);
     if (sp_state_word & SP_UNSTARTED) {
         if (forked_while_running)

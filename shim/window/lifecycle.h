@@ -6,6 +6,8 @@
 
 /* Reads the settings, once. Starts no thread, touches no file and says nothing. */
 void sp_lifecycle_configure(void);
+/* False if unarmed, and in a child that was forked after counting had started. */
+bool sp_lifecycle_is_armed_here(void);
 /* Copied now, because a process title overwrites it. */
 void sp_lifecycle_set_command(int count, char *const *arguments);
 
