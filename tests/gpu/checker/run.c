@@ -201,8 +201,8 @@ static const char *reason_to_skip(const struct check *check, const struct testbe
         return text_format("the driver is older than CUDA %d", check->cuda_major);
     if (testbed->simulated && check->workload == WORKLOAD_BLAS)
         return "the simulator has no cuBLAS";
-    if (testbed->simulated && check->workload == WORKLOAD_TORCH)
-        return "the simulator cannot run PyTorch";
+    if (testbed->simulated && check->workload == WORKLOAD_TORCH && !getenv("PYTHON"))
+        return "PYTHON does not name a PyTorch on the simulator";
     return NULL;
 }
 
