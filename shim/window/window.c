@@ -92,18 +92,30 @@ struct sp_window_step *sp_window_step_at(const struct sp_window *window, uint64_
     return inside ? &window->steps.items[low] : NULL;
 }
 
-static bool has_room(struct sp_window *window, const struct sp_window_step *step)
+/* Records come late, so the cut can move back: every step before it is whole. */
+static void note_cut(struct sp_window *window, const struct sp_window_step *step)
 {
-    if (window->full)
-        return false;
-    size_t steps = SP_MAX(window->steps_written, (size_t)(step - window->steps.items) + 1);
-    window->steps_written = steps;
-    if (window->timeline.bytes + steps * STEP_SLICE_BYTES + CLOSING_BYTES < sp_config.max_bytes)
-        return true;
+    if (window->cut_step != 0 && window->cut_step <= step->number)
+        return;
     char reason[64];
     (void)snprintf(reason, sizeof reason, "PROFILE_STEP_MAX_MB cut it in step %" PRIu64,
                    step->number);
     window->reason = sp_intern(reason);
+    window->cut_step = step->number;
+}
+
+static bool has_room(struct sp_window *window, const struct sp_window_step *step)
+{
+    if (window->full) {
+        if (window->cut_step != 0)
+            note_cut(window, step);
+        return false;
+    }
+    size_t steps = SP_MAX(window->steps_written, (size_t)(step - window->steps.items) + 1);
+    window->steps_written = steps;
+    if (window->timeline.bytes + steps * STEP_SLICE_BYTES + CLOSING_BYTES < sp_config.max_bytes)
+        return true;
+    note_cut(window, step);
     window->full = true;
     window->steps.count = steps;
     return false;

@@ -19,6 +19,7 @@ struct sp_window {
     SP_VEC(struct sp_window_step) steps; /* never empty; other phases may run between them */
     bool ended;
     bool full;          /* MAX_MB: it takes no more steps or events */
+    uint64_t cut_step;  /* the first that lost an event to MAX_MB, or 0 */
     const char *reason; /* why it is incomplete, or NULL */
     bool reason_was_said;
 

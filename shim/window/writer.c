@@ -96,25 +96,56 @@ static void note_eviction(enum sp_route route, uint64_t at)
         sp_loss_merge(&evicted, &(struct sp_loss){1, at, at});
 }
 
+static bool is_due(const struct sp_event *event, uint64_t horizon)
+{
+    return event->at != 0 && event->at < horizon;
+}
+
+static void route_event(struct sp_event *event)
+{
+    bool is_gpu = event->kind == SP_EVENT_GPU;
+    if (is_gpu)
+        sp_linker_correct_clock(&linker, event);
+    enum sp_route route = sp_router_event(event);
+    note_eviction(route, event->at);
+    if (is_gpu && route == SP_ROUTE_WRITTEN) {
+        sp_linker_mark_recorded(&linker, event);
+        atomic_fetch_add_explicit(&progress, 1, memory_order_relaxed);
+    }
+}
+
+static int by_time(const void *left, const void *right)
+{
+    const struct sp_event *a = *(struct sp_event *const *)left;
+    const struct sp_event *b = *(struct sp_event *const *)right;
+    return a->at != b->at ? (a->at > b->at) - (a->at < b->at) : (a > b) - (a < b);
+}
+
+/* Oldest first, so that a size cap keeps whole early steps and not scraps of many. */
+static void route_due_events(uint64_t horizon)
+{
+    SP_VEC(struct sp_event *) due = {0};
+    SP_VEC_EACH (event, &spool) {
+        if (is_due(event, horizon) && !SP_VEC_PUSH(&due, event))
+            route_event(event);
+    }
+    if (due.count > 1)
+        qsort(due.items, due.count, sizeof(struct sp_event *), by_time);
+    SP_VEC_EACH (event, &due)
+        route_event(*event);
+    SP_VEC_FREE(&due);
+}
+
 static void route_events(uint64_t horizon, bool expire_orphans)
 {
+    route_due_events(horizon);
     size_t kept = 0;
     SP_VEC_EACH (event, &spool) {
-        bool is_gpu = event->kind == SP_EVENT_GPU;
-        if (event->at != 0 && event->at < horizon) {
-            if (is_gpu)
-                sp_linker_correct_clock(&linker, event);
-            enum sp_route route = sp_router_event(event);
-            note_eviction(route, event->at);
-            if (is_gpu && route == SP_ROUTE_WRITTEN) {
-                sp_linker_mark_recorded(&linker, event);
-                atomic_fetch_add_explicit(&progress, 1, memory_order_relaxed);
-            }
-        } else if (is_gpu && event->at == 0 &&
-                   (expire_orphans || event->correlation < linker.forgotten_through)) {
+        if (event->kind == SP_EVENT_GPU && event->at == 0 &&
+            (expire_orphans || event->correlation < linker.forgotten_through)) {
             sp_linker_correct_clock(&linker, event);
             sp_router_orphan(event);
-        } else {
+        } else if (!is_due(event, horizon)) {
             spool.items[kept++] = *event;
         }
     }
