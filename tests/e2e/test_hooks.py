@@ -1,4 +1,4 @@
-"""Every hooked call reaches the driver intact and counts once, and costs little outside a window."""
+"""Every hooked call reaches the driver intact, counts once, and costs little outside a window."""
 
 import json
 import re

@@ -27,7 +27,9 @@ def left_behind(job):
             [
                 sys.executable,
                 "-c",
-                "import ctypes, os, ssl; print(len(os.listdir('/proc/self/task')), flush=True); os._exit(4)",
+                "import ctypes, os, ssl\n"
+                "print(len(os.listdir('/proc/self/task')), flush=True)\n"
+                "os._exit(4)",
             ],
             4,
         ),

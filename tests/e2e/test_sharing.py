@@ -1,4 +1,4 @@
-"""CUPTI is switched on, off and finalised without harm to the host's captures or its own profiler."""
+"""CUPTI is switched on, off and finalised without harm to the host's captures or profiler."""
 
 from collections import Counter
 
