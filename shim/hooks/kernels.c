@@ -60,7 +60,7 @@ static struct sp_label label_for(const void *handle, const char *name)
     label.id = (uint32_t)sp_hash_number(name ? sp_hash_text(name) : (uintptr_t)handle);
     if (!name)
         return label;
-    if (sp_config.marker.kind == SP_MARKER_AUTO)
+    if (sp_marker_is_automatic(sp_config.marker.kind))
         label.traits = sp_kernel_traits(name);
     if (sp_config.marker.kind == SP_MARKER_KERNEL) {
         label.traits = sp_kernel_name_matches(sp_config.marker.glob, name) ? SP_TRAIT_MARKED : 0;

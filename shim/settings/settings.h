@@ -17,6 +17,7 @@ struct sp_range {
 
 enum sp_marker_kind {
     SP_MARKER_AUTO,
+    SP_MARKER_SEQUENCE,
     SP_MARKER_SYNC,
     SP_MARKER_SYNC_DEVICE,
     SP_MARKER_SYNC_STREAM,
@@ -31,6 +32,11 @@ struct sp_marker {
     enum sp_marker_kind kind;
     const char *glob; /* KERNEL and NVTX */
 };
+
+static inline bool sp_marker_is_automatic(enum sp_marker_kind kind)
+{
+    return kind <= SP_MARKER_SEQUENCE;
+}
 
 enum sp_detach {
     SP_DETACH_AUTO,

@@ -131,6 +131,7 @@ const char *sp_parse_marker(const char *value, struct sp_marker *marker)
         enum sp_marker_kind kind;
     } forms[] = {
         {"auto", NULL, SP_MARKER_AUTO},
+        {"sequence", NULL, SP_MARKER_SEQUENCE},
         {"sync", NULL, SP_MARKER_SYNC},
         {"sync", "device", SP_MARKER_SYNC_DEVICE},
         {"sync", "stream", SP_MARKER_SYNC_STREAM},
@@ -151,7 +152,8 @@ const char *sp_parse_marker(const char *value, struct sp_marker *marker)
             return NULL;
         }
     }
-    return "the markers are auto, sync, sync:device, sync:stream, sync:event, kernel:GLOB, graph, "
+    return "the markers are auto, sequence, sync, sync:device, sync:stream, sync:event, "
+           "kernel:GLOB, graph, "
            "launch and nvtx:GLOB";
 }
 

@@ -27,8 +27,8 @@ static void recount_turns(void *context, const char *why)
 
 static void look_ahead(struct sp_counter *counter)
 {
-    if (counter->detector) {
-        sp_detector_outlook(counter->detector, &counter->outlook);
+    if (counter->automatic) {
+        sp_automatic_outlook(counter->automatic, &counter->outlook);
         return;
     }
     counter->outlook = (struct sp_outlook){.settled_ns = SP_NEVER, .period = 1, .final = true};
@@ -44,9 +44,11 @@ bool sp_counter_init(struct sp_counter *counter, const struct sp_settings *setti
         .steps = *steps,
         .markers = {.kind = settings->marker.kind, .sink = turns},
     };
-    if (settings->marker.kind == SP_MARKER_AUTO) {
-        counter->detector = sp_detector_create(&turns);
-        if (!counter->detector)
+    if (sp_marker_is_automatic(settings->marker.kind)) {
+        bool whole = settings->marker.kind == SP_MARKER_SEQUENCE;
+        counter->automatic =
+            sp_automatic_create(&turns, whole ? SP_UNIT_SEQUENCE : SP_UNIT_ITERATION);
+        if (!counter->automatic)
             return false;
     }
     look_ahead(counter);
@@ -55,15 +57,15 @@ bool sp_counter_init(struct sp_counter *counter, const struct sp_settings *setti
 
 void sp_counter_free(struct sp_counter *counter)
 {
-    if (counter->detector)
-        sp_detector_destroy(counter->detector);
-    counter->detector = NULL;
+    if (counter->automatic)
+        sp_automatic_destroy(counter->automatic);
+    counter->automatic = NULL;
 }
 
 void sp_counter_feed(struct sp_counter *counter, const struct sp_signal *signals, size_t count)
 {
-    if (counter->detector) {
-        sp_detector_feed(counter->detector, signals, count);
+    if (counter->automatic) {
+        sp_automatic_feed(counter->automatic, signals, count);
     } else {
         for (size_t i = 0; i < count; i++)
             sp_markers_feed(&counter->markers, &signals[i]);
@@ -73,8 +75,8 @@ void sp_counter_feed(struct sp_counter *counter, const struct sp_signal *signals
 
 void sp_counter_finish(struct sp_counter *counter)
 {
-    if (counter->detector)
-        sp_detector_finish(counter->detector);
+    if (counter->automatic)
+        sp_automatic_finish(counter->automatic);
     look_ahead(counter);
 }
 
@@ -85,7 +87,7 @@ uint64_t sp_counter_turns_until(const struct sp_counter *counter, enum sp_phase 
     uint64_t first = sp_counter_first_step(counter, phase);
     uint64_t turn = (step - SP_MIN(step, first)) * counter->settings->every + 1;
     /* The time before step 1 is a warm-up too, where the marker says that step 1 will come. */
-    if (step < first && !counter->detector && phase == SP_PHASE_LOOP)
+    if (step < first && !counter->automatic && phase == SP_PHASE_LOOP)
         return 0;
     return turn - SP_MIN(turn, reach);
 }

@@ -2,15 +2,15 @@
 #ifndef SP_STEPS_COUNTER_H
 #define SP_STEPS_COUNTER_H
 
-#include "steps/detector.h"
+#include "steps/automatic.h"
 #include "steps/markers.h"
 
 struct sp_counter {
     const struct sp_settings *settings;
-    struct sp_turn_sink steps;    /* gets steps, not turns */
-    struct sp_detector *detector; /* `auto` only */
-    struct sp_markers markers;    /* any other marker */
-    struct sp_outlook outlook;    /* as of the last feed, in turns */
+    struct sp_turn_sink steps;      /* gets steps, not turns */
+    struct sp_automatic *automatic; /* `auto` and `sequence` */
+    struct sp_markers markers;      /* any other marker */
+    struct sp_outlook outlook;      /* as of the last feed, in turns */
 };
 
 /* The counter must not move afterwards. False if memory has run out. */

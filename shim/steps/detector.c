@@ -94,11 +94,12 @@ static void refresh_outlook(struct sp_detector *detector)
     detector->outlook.final = is_final(detector);
 }
 
-struct sp_detector *sp_detector_create(const struct sp_turn_sink *sink)
+struct sp_detector *sp_detector_create(const struct sp_turn_sink *sink, enum sp_turn_unit unit)
 {
     struct sp_detector *detector = calloc(1, sizeof *detector);
     if (!detector)
         return NULL;
+    detector->unit = unit;
     detector->tally.sink = *sink;
     detector->tracker.history = &detector->history;
     detector->tracker.tally = &detector->tally;
@@ -289,4 +290,12 @@ void sp_detector_describe(const struct sp_detector *detector, char *text, size_t
     (void)snprintf(text, size, "%s%s launch%s%s%s%s", tally->committed ? "" : "perhaps ", count,
                    period == 1 ? "" : "es", ending(detector), micro_batches,
                    detector->warmed_up ? ", counting the warm-up before its capture" : "");
+}
+
+void sp_detector_doubt(const struct sp_detector *detector, struct sp_text *text)
+{
+    const struct sp_tally *tally = &detector->tally;
+    if (tally->trains && tally->rule == SP_UPDATE_EVERY_PASS && !detector->main.replay)
+        sp_text_add(text, "no update was seen, so each backward pass counts. If N of them make a "
+                          "step, set PROFILE_STEP_EVERY=N");
 }

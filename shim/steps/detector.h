@@ -2,14 +2,20 @@
 #ifndef SP_STEPS_DETECTOR_H
 #define SP_STEPS_DETECTOR_H
 
+#include "base/text.h"
 #include "steps/signal.h"
 
 #include <stddef.h>
 
 struct sp_detector;
 
+enum sp_turn_unit {
+    SP_UNIT_ITERATION, /* in generation, a token */
+    SP_UNIT_SEQUENCE,  /* a prefill with its decode passes */
+};
+
 /* Makes the detector's only allocation. NULL if that fails. The caller serialises all calls. */
-struct sp_detector *sp_detector_create(const struct sp_turn_sink *sink);
+struct sp_detector *sp_detector_create(const struct sp_turn_sink *sink, enum sp_turn_unit unit);
 void sp_detector_destroy(struct sp_detector *detector);
 
 /* Takes the next signals and reports any turns that they reveal. Batching changes no result. */
@@ -22,5 +28,7 @@ void sp_detector_outlook(const struct sp_detector *detector, struct sp_outlook *
 
 /* What a turn is, such as "1,412 launches ending in an optimizer", or why no loop was found. */
 void sp_detector_describe(const struct sp_detector *detector, char *text, size_t size);
+/* What else a step could be, and the setting that picks each. Adds nothing if there is no doubt. */
+void sp_detector_doubt(const struct sp_detector *detector, struct sp_text *text);
 
 #endif

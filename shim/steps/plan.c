@@ -115,10 +115,10 @@ static uint64_t turns_until_warmup(const struct sp_plan *plan, const struct sp_r
                                    unsigned phases, const struct sp_counter *counter)
 {
     /* `auto` learns of a boundary only after it, so it needs the step before even with WARMUP=0. */
-    uint64_t lead = SP_MAX(plan->settings->warmup, counter->detector ? 1 : 0);
+    uint64_t lead = SP_MAX(plan->settings->warmup, counter->automatic ? 1 : 0);
     uint64_t fewest = UINT64_MAX;
     for (enum sp_phase phase = 0; phase < SP_PHASE_COUNT; phase++) {
-        bool possible = (phases & 1U << phase) && (counter->detector || phase == SP_PHASE_LOOP) &&
+        bool possible = (phases & 1U << phase) && (counter->automatic || phase == SP_PHASE_LOOP) &&
                         range->end > sp_counter_first_step(counter, phase);
         if (possible) {
             uint64_t step = range->first - SP_MIN(range->first, lead);
@@ -132,14 +132,14 @@ static uint64_t turns_until_warmup(const struct sp_plan *plan, const struct sp_r
 /* A forward-only loop turns out to be evaluation if training follows, which then gets the range. */
 static bool may_arm_again(const struct sp_plan_entry *entry, const struct sp_counter *counter)
 {
-    return counter->detector && entry->last > 0 && entry->phase == SP_PHASE_LOOP &&
+    return counter->automatic && entry->last > 0 && entry->phase == SP_PHASE_LOOP &&
            (entry->range.phases & 1U << SP_PHASE_TRAIN);
 }
 
 struct sp_plan_need sp_plan_need(const struct sp_plan *plan, const struct sp_counter *counter)
 {
     struct sp_plan_need need = {.turns = UINT64_MAX};
-    for (size_t i = counter->detector ? 0 : plan->undone; i < plan->entries.count; i++) {
+    for (size_t i = counter->automatic ? 0 : plan->undone; i < plan->entries.count; i++) {
         const struct sp_plan_entry *entry = &plan->entries.items[i];
         const struct sp_range *range = &entry->range;
         uint64_t turns = UINT64_MAX;

@@ -21,10 +21,9 @@ static void add_step_meaning(struct sp_text *text, const struct sp_counter *coun
         [SP_MARKER_NVTX] = "starts at an NVTX range or mark named ",
     };
     const struct sp_settings *settings = counter->settings;
-    if (counter->detector) {
-        char description[256];
-        sp_detector_describe(counter->detector, description, sizeof description);
-        sp_text_format(text, "step = %s", description);
+    if (counter->automatic) {
+        sp_text_add(text, "step = ");
+        sp_automatic_describe(counter->automatic, text);
     } else {
         sp_text_format(text, "a step %s", meanings[settings->marker.kind]);
         sp_text_excerpt(text, settings->marker.glob ? settings->marker.glob : "", GLOB_COLUMNS);
@@ -46,6 +45,10 @@ void sp_explain_step(const struct sp_counter *counter)
     struct sp_text text = {0};
     add_step_meaning(&text, counter);
     say(&text);
+    if (counter->automatic)
+        sp_automatic_doubt(counter->automatic, &text);
+    if (text.length > 0)
+        say(&text);
 }
 
 const char *sp_explain_end(const struct sp_plan_entry *entry, enum sp_plan_end why)
@@ -87,13 +90,11 @@ static void add_why_no_steps(struct sp_text *text, const struct sp_counter *coun
 {
     const struct sp_marker *marker = &counter->settings->marker;
     sp_text_format(text, "0 steps ran, in %" PRIu64 " launches. ", launches);
-    if (counter->detector) {
-        char description[256];
-        sp_detector_describe(counter->detector, description, sizeof description);
-        sp_text_format(text,
-                       "Automatic detection says: %s. Say what a step is with "
-                       "PROFILE_STEP_MARKER=sync, kernel:GLOB, nvtx:GLOB, graph or launch",
-                       description);
+    if (counter->automatic) {
+        sp_text_add(text, "Automatic detection says: ");
+        sp_automatic_describe(counter->automatic, text);
+        sp_text_add(text, ". Say what a step is with PROFILE_STEP_MARKER=sync, kernel:GLOB, "
+                          "nvtx:GLOB, graph or launch");
         return;
     }
     sp_text_add(text, "The marker never matched: ");

@@ -168,7 +168,7 @@ static void complain(void)
 static unsigned start_counting(void)
 {
     enum sp_marker_kind marker = sp_config.marker.kind;
-    bool every_launch = marker == SP_MARKER_AUTO || marker == SP_MARKER_LAUNCH;
+    bool every_launch = sp_marker_is_automatic(marker) || marker == SP_MARKER_LAUNCH;
     int error = sp_journal_start(every_launch) && sp_stepper_start() ? 0 : ENOMEM;
     if (!error) {
         sp_log_set_deferral(sp_ledger_note);

@@ -85,7 +85,8 @@ static inline void start_program(uint64_t seed)
     memset(&program, 0, sizeof program);
     program.tick_ns = 1000;
     program.random = seed;
-    program.detector = sp_detector_create(&(struct sp_turn_sink){NULL, on_begin, on_recount});
+    program.detector =
+        sp_detector_create(&(struct sp_turn_sink){NULL, on_begin, on_recount}, SP_UNIT_ITERATION);
     ck_assert_ptr_nonnull(program.detector);
     sp_detector_outlook(program.detector, &program.outlook);
 }

@@ -441,8 +441,8 @@ START_TEST(takes_batches_and_large_launch_numbers)
     for (unsigned i = 0; i < SIGNALS; i++)
         signals[i] = (struct sp_signal){.at = {first + i, i, 2ULL * i}, .id = i % 3};
     turns.count = 0;
-    struct sp_detector *detector =
-        sp_detector_create(&(struct sp_turn_sink){&turns, record_turn, on_recount});
+    struct sp_detector *detector = sp_detector_create(
+        &(struct sp_turn_sink){&turns, record_turn, on_recount}, SP_UNIT_ITERATION);
     sp_detector_feed(detector, signals, SIGNALS);
     sp_detector_destroy(detector);
     ck_assert_uint_eq(turns.count, SIGNALS / 3);

@@ -4,6 +4,7 @@
 
 #include "steps/auto/candidate.h"
 #include "steps/auto/cruise.h"
+#include "steps/detector.h"
 
 /* Until the tally is committed: which loop to follow, and when to believe it. */
 struct sp_discovery {
@@ -25,6 +26,7 @@ struct sp_revision {
 };
 
 struct sp_detector {
+    enum sp_turn_unit unit;
     bool has_loop;
     bool finished;
     bool awaits_graph;  /* a capture has ended, and no loop has begun since */
