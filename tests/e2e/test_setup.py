@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -21,6 +22,7 @@ def run(*command, **variables):
         name: value
         for name, value in os.environ.items()
         if not name.startswith(("PROFILE_STEP_", "MAKE", "MFLAGS", "LD_PRELOAD"))
+        and name != "PYTHON"
     }
     return subprocess.run(
         [str(word) for word in command],
@@ -47,6 +49,26 @@ def check_on_simulator(output, only, kit=SIM_KIT, **variables):
 
 def verdicts(table):
     return {name: verdict for verdict, name in re.findall(r"(?m)^  (pass|FAIL|skip)  (\S+)", table)}
+
+
+def write_script(path, body):
+    path.write_text(f"#!/bin/sh\n{body}\n")
+    path.chmod(0o755)
+    return path
+
+
+def check_with_wrapper(tmp_path, row, script):
+    """Runs a row with `script` for its profiled job. There, "$0.real" is the true program."""
+    kit = shutil.copytree(SIM_KIT, tmp_path / "kit")
+    for program in list(kit.glob("programs/train*")):
+        program.rename(f"{program}.real")
+        write_script(program, f'[ -n "$LD_PRELOAD" ] || exec "$0.real" "$@"\n{script}')
+    return check_on_simulator(tmp_path / "results", row, kit)
+
+
+def assert_fails(result, row, complaint):
+    assert (result.returncode, verdicts(result.stdout)) == (1, {row: "FAIL"}), result.stdout
+    assert complaint in result.stdout
 
 
 def test_installed_library_preloads_by_its_bare_name(tmp_path):
@@ -157,9 +179,9 @@ def test_gpu_check_passes_on_the_simulator_and_says_it_is_simulated(tmp_path):
 
     assert result.returncode == 0, result.stdout
     not_passed = {name: v for name, v in verdicts(result.stdout).items() if v != "pass"}
-    assert not_passed == {"cublas": "skip", "pytorch": "skip"}
+    assert not_passed == {"pytorch": "skip"}
     assert "SIMULATED" in result.stdout
-    assert re.search(r"(?m)^simulated: [1-9]\d* passed, 0 failed, 2 skipped$", result.stdout)
+    assert re.search(r"(?m)^simulated: [1-9]\d* passed, 0 failed, 1 skipped$", result.stdout)
     (results,) = tmp_path.iterdir()
     assert verdicts((results / "report.txt").read_text()) == verdicts(result.stdout)
     assert len(list(results.glob("repeat-detach-always/output/*/*.json.gz"))) == 3
@@ -193,20 +215,119 @@ def test_gpu_check_fails_when_records_are_missing(tmp_path, fault):
     ids=["output", "status", "no-trace", "wrong-steps"],
 )
 def test_gpu_check_notices_a_profiled_run_that_differs(tmp_path, script, complaint):
-    kit = shutil.copytree(SIM_KIT, tmp_path / "kit")
-    train = kit / "programs/train"
-    train.rename(kit / "programs/train.real")
-    train.write_text(f'#!/bin/sh\n[ -n "$LD_PRELOAD" ] || exec "$0.real" "$@"\n{script}\n')
-    train.chmod(0o755)
+    assert_fails(check_with_wrapper(tmp_path, "driver-api", script), "driver-api", complaint)
 
-    result = check_on_simulator(tmp_path / "results", "driver-api", kit)
 
-    assert result.returncode == 1
-    assert complaint in result.stdout
+@pytest.mark.parametrize(
+    ("rows", "control"),
+    [
+        ("attach-in-launch", {"SIM_CUPTI_HALF_CALL": "none"}),
+        ("first-launch", {"SIM_CUPTI_HALF_CALL": "none"}),
+        ("*-1[23]", {"SIM_CUPTI_NESTED_DRIVER": 1}),
+        ("*detach-[at]*", {"SIM_CUPTI_NAMES": "transient"}),
+    ],
+    ids=str,
+)
+def test_gpu_check_accepts_either_side_of_what_nvidia_leaves_open(tmp_path, rows, control):
+    result = check_on_simulator(tmp_path, rows, **control)
+    assert result.returncode == 0, result.stdout
+
+
+JOB = '"$0.real" "$@"'
+SABOTAGED_JOB = f'LD_PRELOAD="{BUILD}/gpu/libsaboteur.so:$LD_PRELOAD" {JOB}'
+HARMS = [
+    ("lookups", f"LD_PRELOAD= {JOB}", "is in libcuda.so.1, not libstepprof"),
+    ("attach-in-launch", f"SIM_CUPTI_FAIL=cuptiActivityEnable {JOB}", "0 scale_input kernels"),
+    ("capture-at-attach", f"SABOTAGE=capture {SABOTAGED_JOB}", "CUDA runtime error 901"),
+    ("capture-at-stop", f"SABOTAGE=capture {SABOTAGED_JOB}", "CUDA runtime error 901"),
+    ("sync-stream-12", f"{JOB} --wait=device", "expected 1"),
+    ("sync-device-13", f"{JOB} --wait=stream", "expected 1"),
+    ("sync-event-13", f"{JOB} --wait=stream", "expected 1"),
+    ("fork-in-window", f"SABOTAGE=fork {SABOTAGED_JOB}", "output changed"),
+    ("exit-window-open", f"SIM_CUPTI_FAIL=cuptiActivityFlushAll {JOB}", "kernels, expected"),
+    ("_exit-window-open", SABOTAGED_JOB, "0 windows, expected 1"),
+    ("own-cupti-mapped", f'LD_PRELOAD="$LD_PRELOAD:$PROFILE_STEP_CUPTI" {JOB}', "2 copies of"),
+    ("own-cupti-throughout", f"SIM_CUPTI_DROP=50 {JOB}", "the job's own profiler got"),
+    ("own-cupti-midway", f"SIM_CUPTI_FOREIGN=1 {JOB}", "CUPTI error 39"),
+    ("detach-then-trace-13", f"SIM_CUPTI_NAMES=null {JOB}", "kernels with wrong names"),
+    ("detach-busy-thread", f"sleep 3 | SIM_CUPTI_FAIL=cuptiFinalize {JOB}", "not finalised"),
+]
+
+
+@pytest.mark.parametrize(("row", "script", "complaint"), HARMS, ids=[row for row, *_ in HARMS])
+def test_gpu_check_row_fails_when_its_assumption_does(tmp_path, row, script, complaint):
+    assert_fails(check_with_wrapper(tmp_path, row, script), row, complaint)
+
+
+FORGER = """
+import gzip, json, os, pathlib
+
+(path,) = pathlib.Path(os.environ["PROFILE_STEP_OUTPUT"]).glob("output/*/*.json.gz")
+(ledger,) = path.parents[1].glob("*.jsonl")
+trace = json.loads(gzip.decompress(path.read_bytes()))
+lines = [json.loads(line) for line in ledger.read_text().splitlines()]
+(window,) = (line for line in lines if line["type"] == "window")
+events = sorted(trace["traceEvents"], key=lambda event: event.get("ts", 0))
+kernels = [event for event in events if event.get("cat") == "kernel"]
+calls = [event for event in events if "Launch" in event["name"]]
+{forgery}
+path.write_bytes(gzip.compress(json.dumps(trace).encode()))
+ledger.write_text("".join(json.dumps(line) + "\\n" for line in lines))
+"""
+FORGERIES = [
+    ("driver-api", "kernels[3]['args']['correlation'] = 0", "no call launched"),
+    ("driver-api", "calls[3]['args']['kernel'] = 'k'", "31 cuLaunchKernel records from CUPTI"),
+    ("static-cudart-12", "calls[3]['name'] = 'cuLaunchKernel'", "31 cudaLaunchKernel records"),
+    ("static-cudart-13", "kernels[3]['args'] = kernels[2]['args']", "kernel 4 has the correlation"),
+    ("cublas", "window['summary'].update(launches=33, launches_recorded=33)", "hooks saw 33"),
+    ("own-cupti-throughout", "window['why'] = 'no reason'", "does not put the missing records"),
+]
+
+
+@pytest.mark.parametrize(("row", "forgery", "complaint"), FORGERIES)
+def test_gpu_check_notices_wrong_records(tmp_path, row, forgery, complaint):
+    forger = tmp_path / "forger.py"
+    forger.write_text(FORGER.format(forgery=forgery))
+    script = f'{JOB}; status=$?; LD_PRELOAD= "{sys.executable}" "{forger}" && exit $status'
+    assert_fails(check_with_wrapper(tmp_path, row, script), row, complaint)
+
+
+def swap_two(kernels):
+    kernels[4]["ts"], kernels[5]["ts"] = kernels[5]["ts"], kernels[4]["ts"]
+
+
+@pytest.mark.parametrize(
+    ("change", "complaint"),
+    [
+        (swap_two, "kernel 5 is 'relu_forward"),
+        (lambda kernels: kernels[6].update(name="other"), "torch.profiler has 'other"),
+        (lambda kernels: kernels[7]["args"].update(grid=[9, 9, 9]), "kernel 8 is"),
+        (lambda kernels: kernels.pop(), "torch.profiler has 'nothing'"),
+        (lambda kernels: kernels.append(kernels[-1]), "kernel 33 is 'nothing'"),
+        (lambda kernels: kernels.clear(), "torch.profiler recorded no kernel"),
+    ],
+    ids=["order", "name", "grid", "fewer", "more", "none"],
+)
+def test_gpu_check_holds_the_pytorch_row_to_its_reference(tmp_path, change, complaint):
+    """The C job stands in for PyTorch, and its own trace, changed, for torch.profiler's."""
+    assert check_on_simulator(tmp_path, "static-cudart-13").returncode == 0
+    (trace,) = tmp_path.glob("*/static-cudart-13/output/*/*.json.gz")
+    events = json.loads(gzip.decompress(trace.read_bytes()))["traceEvents"]
+    kernels = sorted((e for e in events if e.get("cat") == "kernel"), key=lambda e: e["ts"])
+    change(kernels)
+    reference = tmp_path / "reference.json"
+    reference.write_text(json.dumps({"traceEvents": kernels}))
+    python = write_script(
+        tmp_path / "python",
+        f'[ "$3" != --reference ] || cp "{reference}" "$6"\n'
+        f'exec "{SIM_KIT}/programs/train-cudart13" "$2"',
+    )
+
+    assert_fails(check_on_simulator(tmp_path, "pytorch", PYTHON=python), "pytorch", complaint)
 
 
 def test_gpu_check_does_not_pass_when_nothing_ran(tmp_path):
-    assert check_on_simulator(tmp_path, "cublas").returncode == 2
+    assert check_on_simulator(tmp_path, "pytorch").returncode == 2
 
 
 def test_gpu_check_does_not_take_the_simulator_for_a_gpu(tmp_path):

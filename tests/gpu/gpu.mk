@@ -4,11 +4,13 @@ GPU_BIN := $(BUILD)/gpu
 GPU_OBJ := $(BUILD)/obj/tests/gpu
 KIT := $(BUILD)/gpu-kit
 SIM_KIT := $(BUILD)/gpu-kit-sim
+SIM_CUBLAS := $(SIM_KIT)/cublas/libcublas.so.13
 KIT_MAX_MB := 40
 
 gpu_objects = $(1:%=$(GPU_OBJ)/programs/%.o)
 PACED_OBJECTS := $(call gpu_objects,pacing.c kernels_ptx.S)
-TRAIN_OBJECTS := $(call gpu_objects,train.c model.c task.c reference.c blas.c) $(PACED_OBJECTS)
+TRAIN_OBJECTS := $(call gpu_objects,train.c train_options.c model.c task.c reference.c blas.c \
+	children.c lookups.c neighbour.c own_profiler.c) $(PACED_OBJECTS)
 DRIVER_BACKEND := $(call gpu_objects,gpu_driver.c)
 RUNTIME_BACKEND := $(call gpu_objects,gpu_runtime.c)
 CHECKER_OBJECTS := $(patsubst %,$(BUILD)/obj/%.o,$(wildcard tests/gpu/checker/*.c))
@@ -41,6 +43,10 @@ $(GPU_BIN)/find-gpu: $(call gpu_objects,find_gpu.c)
 
 $(GPU_BIN)/gpu-check: $(CHECKER_OBJECTS)
 	$(call link_gpu_program,-l:libz.a)
+
+$(GPU_BIN)/libsaboteur.so: tests/gpu/saboteur.c
+	@mkdir -p $(@D)
+	$(CC) $(COMMON_CFLAGS) $(LDFLAGS) -fPIC -shared -o $@ $< -ldl
 
 # NVIDIA's libraries. CUDA 13's come from the toolkit if it has them, and CUDA 12's from wheels.
 
@@ -92,16 +98,21 @@ $(KIT)/programs/train-cudart12: $(TRAIN_OBJECTS) $(RUNTIME_BACKEND) $(CUDART_12)
 $(KIT)/programs/train-cudart13: $(TRAIN_OBJECTS) $(RUNTIME_BACKEND) $(CUDART_13)
 	$(link_gpu_program)
 
+# The run path leads these to the simulator's cuBLAS.
 $(SIM_KIT)/programs/train-cudart%: $(TRAIN_OBJECTS) $(RUNTIME_BACKEND) \
 		$(BUILD)/sim/libcudart_static.a
-	$(link_gpu_program)
+	$(call link_gpu_program,-Xlinker -rpath='$$ORIGIN/../cublas')
+
+$(SIM_CUBLAS): $(BUILD)/sim/libsim_libraries.so
+	@mkdir -p $(@D)
+	@cp -fL $< $@
 
 .PHONY: demo gpu-programs gpu-kit gpu-check gpu-check-sim
 
 demo: all $(GPU_BIN)/train $(GPU_BIN)/find-gpu $(CUPTI_13) ## profile a small training job
 	@tests/gpu/demo "$(BUILD)" "$(DEPS)" "$(dir $(CUPTI_13))"
 
-gpu-programs: sim $(KIT_FILES:%=$(SIM_KIT)/%)
+gpu-programs: sim $(KIT_FILES:%=$(SIM_KIT)/%) $(SIM_CUBLAS) $(GPU_BIN)/libsaboteur.so
 
 gpu-kit: $(KIT_FILES:%=$(KIT)/%) ## build the folder that checks stepprof on a GPU machine
 	@tests/gpu/finish-kit "$(KIT)" $(KIT_MAX_MB) "$(WHEELS_12)"

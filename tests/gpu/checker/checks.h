@@ -2,10 +2,13 @@
 #ifndef CHECKS_H
 #define CHECKS_H
 
+#include "programs/workload.h"
+
 #include <stdbool.h>
 
 enum {
     MAX_WINDOWS = 3,
+    MAX_OPTIONS = 2,
 };
 
 enum workload {
@@ -16,18 +19,18 @@ enum workload {
     WORKLOAD_TORCH,
 };
 
-struct steps {
-    int first, last;
-};
-
 struct check {
     const char *name;
     enum workload workload;
     bool cudart;    /* through a static cudart, not the driver API */
     int cuda_major; /* of cudart and CUPTI; 0 for the newest that the driver can run */
     struct steps windows[MAX_WINDOWS];
-    const char *marker; /* NULL leaves the default */
-    const char *detach; /* if set, the program pauses until each window is written */
+    const char *marker;               /* NULL leaves the default */
+    const char *detach;               /* if set, the program pauses until each window is written */
+    const char *options[MAX_OPTIONS]; /* for the training job */
+    bool no_warm_up;
+    bool own_cupti; /* the job maps a CUPTI itself */
+    int yields_at;  /* from this step on the job has CUPTI, and the window must say so */
 };
 
 /* Ends with a row that has no name. */

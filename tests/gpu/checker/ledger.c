@@ -7,6 +7,7 @@
 #include <dirent.h>
 #include <fnmatch.h>
 #include <stdlib.h>
+#include <string.h>
 
 struct ledger {
     char *text;
@@ -56,8 +57,7 @@ static const struct json *find_window(const struct ledger *ledger, struct steps 
     return NULL;
 }
 
-static const char *summary_complaint(const struct json *window, const struct truth *truth,
-                                     int kernels)
+static const char *completeness_complaint(const struct json *window)
 {
     const struct json *summary = json_member(window, "summary");
     double launches = json_number(summary, "launches");
@@ -68,10 +68,33 @@ static const char *summary_complaint(const struct json *window, const struct tru
     if (recorded != launches)
         return text_format("%.0f of %.0f launches recorded", recorded, launches);
     if (json_number(window, "complete") != 1)
-        return "the ledger calls the window incomplete";
+        return text_format("the ledger calls the window incomplete (%s)",
+                           json_string(window, "why"));
+    return NULL;
+}
+
+static const char *excuse_complaint(const struct json *window, const char *excuse)
+{
+    if (json_number(window, "complete") == 0 && strstr(json_string(window, "why"), excuse))
+        return NULL;
+    return text_format("the ledger does not put the missing records down to %s", excuse);
+}
+
+static const char *summary_complaint(const struct json *window, const struct truth *truth,
+                                     int kernels)
+{
+    const struct json *summary = json_member(window, "summary");
+    double launches = json_number(summary, "launches");
+    const char *complaint =
+        truth->excuse ? excuse_complaint(window, truth->excuse) : completeness_complaint(window);
+
+    if (complaint)
+        return complaint;
     if (json_number(summary, "kernels") != kernels)
         return text_format("%.0f kernels in the ledger, but %d in the trace",
                            json_number(summary, "kernels"), kernels);
+    if (truth->launch_per_kernel && launches != kernels)
+        return text_format("the hooks saw %.0f launches, but CUPTI %d kernels", launches, kernels);
     return bounds_complaint(truth->launches, launches, "launches seen by the hooks");
 }
 

@@ -19,8 +19,6 @@ enum {
     EXIT_NOT_RUN = 2,
     TOTAL_SECONDS = 285,
     PROBE_SECONDS = 60,
-    OLDEST_CUDA = 12,
-    NEWEST_CUDA = 13,
 };
 
 static const char usage[] =
@@ -145,6 +143,17 @@ static const char *find_gpu(struct testbed *testbed, bool accept_simulator)
                        version % 1000 / 10);
 }
 
+/* Without persistence mode, a driver that nobody holds takes seconds to start for each program. */
+static struct process hold_driver(const struct testbed *testbed)
+{
+    struct words command = {0};
+
+    words_add(&command, text_format("%s/programs/find-gpu", testbed->kit));
+    words_add(&command, "--hold");
+    return process_start(&command, &(struct words){0},
+                         text_format("%s/hold-driver", testbed->results), testbed->deadline);
+}
+
 static int run_checks(const struct testbed *testbed, const char *only)
 {
     static const char *const labels[VERDICT_COUNT] = {"pass", "FAIL", "skip"};
@@ -184,7 +193,9 @@ int main(int argc, char **argv)
     if (testbed.simulated)
         report("SIMULATED: this tests stepprof's logic, and says nothing about a real GPU.");
     report(text_format("Traces, ledgers and logs are kept in %s", testbed.results));
+    struct process holder = hold_driver(&testbed);
     int status = run_checks(&testbed, options.only);
+    process_finish(&holder);
     fclose(report_file);
     return status;
 }

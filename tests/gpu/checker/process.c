@@ -133,7 +133,8 @@ int process_finish(struct process *process)
 
 const char *process_describe_end(const struct process *process)
 {
-    const char *said = text_last_line(process->stderr_path);
+    /* The profiler reports at exit, after the job has said what went wrong. */
+    const char *said = text_last_line_avoiding(process->stderr_path, "stepprof:");
 
     if (process->status == PROCESS_TIMED_OUT)
         return "ran out of time and was killed";

@@ -42,7 +42,7 @@ void process_send_byte(struct process *process);
 /* Closes its input, waits for its end and returns its status. */
 int process_finish(struct process *process);
 
-/* How it ended, with the last line of its stderr. */
+/* How it ended, with the last line that it wrote to stderr. */
 const char *process_describe_end(const struct process *process);
 
 #endif

@@ -3,7 +3,6 @@
 #include "ledger.h"
 #include "process.h"
 #include "text.h"
-#include "trace.h"
 
 #include <err.h>
 #include <stdlib.h>
@@ -27,6 +26,11 @@ struct run {
     const char *reference_trace; /* torch.profiler's */
     struct process plain, profiled;
 };
+
+static const char *cupti_path(const struct run *run, int major)
+{
+    return text_format("%s/cupti/libcupti.so.%d", run->testbed->kit, major);
+}
 
 static struct words job_command(const struct run *run)
 {
@@ -53,6 +57,10 @@ static struct words job_command(const struct run *run)
         words_add(&command, "--graph");
     if (check->workload == WORKLOAD_BLAS)
         words_add(&command, "--blas");
+    if (check->own_cupti)
+        words_add(&command, text_format("--cupti=%s", cupti_path(run, run->cuda_major)));
+    for (int i = 0; i < MAX_OPTIONS && check->options[i]; i++)
+        words_add(&command, check->options[i]);
     if (check->detach) {
         words_add(&command, "--pause");
         words_add(&command, text_format("--steps=%d", MAX_WINDOWS * TRAIN_PAUSE_EVERY + 5));
@@ -75,10 +83,14 @@ static struct words profiler_environment(const struct run *run)
     words_add(&environment, text_format("PROFILE_STEP_RANGE=%s", range));
     words_add(&environment, text_format("PROFILE_STEP_OUTPUT=%s", run->folder));
     words_add(&environment, "PROFILE_STEP_RUN=output");
+    /* A job's own CUPTI must win over this setting, so there it names the other file. */
+    int other_major = run->cuda_major == NEWEST_CUDA ? OLDEST_CUDA : NEWEST_CUDA;
+    const char *cupti = cupti_path(run, check->own_cupti ? other_major : run->cuda_major);
     /* PyTorch brings its own CUPTI, which the profiler has to find. */
     if (check->workload != WORKLOAD_TORCH)
-        words_add(&environment,
-                  text_format("PROFILE_STEP_CUPTI=%s/cupti/libcupti.so.%d", kit, run->cuda_major));
+        words_add(&environment, text_format("PROFILE_STEP_CUPTI=%s", cupti));
+    if (check->no_warm_up)
+        words_add(&environment, "PROFILE_STEP_WARMUP=0");
     if (check->marker)
         words_add(&environment, text_format("PROFILE_STEP_MARKER=%s", check->marker));
     if (check->detach)
@@ -166,19 +178,16 @@ static struct outcome judge(const struct run *run)
     int windows = check_window_count(check);
     int windows_written = ledger_count(run->output_folder, "window");
     bool detached = ledger_count(run->output_folder, "detach") > 0;
-    int reference_kernels = trace_kernel_count(run->reference_trace);
     int kernels = 0;
 
     if (check->workload != WORKLOAD_TIMER && !same_output(run))
         return failed("the job's output changed under the profiler");
-    if (check->workload == WORKLOAD_TORCH && reference_kernels == 0)
-        return failed("torch.profiler recorded no kernel to compare with");
     if (windows_written != windows)
         return failed(text_format("%d windows, expected %d (%s)", windows_written, windows,
                                   text_last_line(run->profiled.stderr_path)));
     for (int i = 0; i < windows; i++) {
         struct steps steps = check->windows[i];
-        struct truth truth = truth_of(check->workload, steps, reference_kernels);
+        struct truth truth = truth_of(check, steps, run->reference_trace);
         const char *complaint = ledger_window_complaint(run->output_folder, &truth, &kernels);
         if (complaint)
             return failed(text_format("steps %d-%d: %s", steps.first, steps.last, complaint));
@@ -188,6 +197,11 @@ static struct outcome judge(const struct run *run)
 
     const char *detail = text_format("%d kernels in %d window%s%s", kernels, windows,
                                      windows == 1 ? "" : "s", detached ? ", detached" : "");
+    if (check->yields_at)
+        detail = text_format("%s, and the job's own profiler had CUPTI from step %d", detail,
+                             check->yields_at);
+    if (check->workload == WORKLOAD_TORCH)
+        detail = text_format("%s, in torch.profiler's order", detail);
     if (check->workload == WORKLOAD_TIMER)
         detail = text_format("launch before/during/after: %s ns; unprofiled: %s ns",
                              text_last_line(run->profiled.stdout_path),
@@ -199,8 +213,6 @@ static const char *reason_to_skip(const struct check *check, const struct testbe
 {
     if (check->cuda_major > testbed->cuda_major)
         return text_format("the driver is older than CUDA %d", check->cuda_major);
-    if (testbed->simulated && check->workload == WORKLOAD_BLAS)
-        return "the simulator has no cuBLAS";
     if (testbed->simulated && check->workload == WORKLOAD_TORCH && !getenv("PYTHON"))
         return "PYTHON does not name a PyTorch on the simulator";
     return NULL;

@@ -4,6 +4,12 @@
 
 #include "checks.h"
 
+/* The kit has a CUPTI and a cudart for each. */
+enum {
+    OLDEST_CUDA = 12,
+    NEWEST_CUDA = 13,
+};
+
 enum verdict {
     VERDICT_PASS,
     VERDICT_FAIL,

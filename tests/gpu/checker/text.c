@@ -44,13 +44,22 @@ char *text_read(const char *path)
     return text;
 }
 
-const char *text_last_line(const char *path)
+const char *text_last_line_avoiding(const char *path, const char *prefix)
 {
     const char *last = "";
+    const char *preferred = NULL;
     char *rest = text_read(path);
 
-    for (char *line; (line = strsep(&rest, "\n"));)
+    for (char *line; (line = strsep(&rest, "\n"));) {
         if (*line)
             last = line;
-    return last;
+        if (*line && strncmp(line, prefix, strlen(prefix)) != 0)
+            preferred = line;
+    }
+    return preferred ? preferred : last;
+}
+
+const char *text_last_line(const char *path)
+{
+    return text_last_line_avoiding(path, "");
 }

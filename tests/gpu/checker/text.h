@@ -9,5 +9,7 @@ char *text_read(const char *path);
 
 /* The file's last line that is not empty, or "". */
 const char *text_last_line(const char *path);
+/* The same, but a line that starts with `prefix` is chosen only if all do. */
+const char *text_last_line_avoiding(const char *path, const char *prefix);
 
 #endif

@@ -3,7 +3,6 @@
 #define TRUTH_H
 
 #include "checks.h"
-#include "programs/workload.h"
 
 #include <limits.h>
 
@@ -15,12 +14,17 @@ struct bounds {
 
 struct truth {
     struct steps steps;
+    int last_recorded_step; /* later ones have no GPU records */
+    const char *excuse; /* words of the reason why it is incomplete, or NULL if it is complete */
+    const char *reference_trace; /* NULL, or torch.profiler's trace of the same steps */
+    const char *launch_call;     /* NULL if libraries launch too, by calls of their own choice */
+    bool launch_per_kernel;
     int own_kernels[KERNEL_COUNT];
-    struct bounds other_kernels, launches, copies, memsets, nvtx_iterations;
+    struct bounds other_kernels, launches, launch_records, copies, memsets, nvtx_iterations;
 };
 
-/* `reference_kernels` is torch.profiler's count, which only PyTorch's workload has. */
-struct truth truth_of(enum workload workload, struct steps steps, int reference_kernels);
+/* Only PyTorch's workload has a `reference_trace`. */
+struct truth truth_of(const struct check *check, struct steps steps, const char *reference_trace);
 
 /* NULL if `found` is within the bounds, else the complaint. */
 const char *bounds_complaint(struct bounds bounds, double found, const char *what);

@@ -1,6 +1,7 @@
 #include "blas.h"
 
-#include <dlfcn.h>
+#include "symbols.h"
+
 #include <err.h>
 #include <stdlib.h>
 
@@ -13,14 +14,6 @@ static int (*sgemm)(void *handle, int transpose_a, int transpose_b, int m, int n
                     const float *alpha, const float *a, int lda, const float *b, int ldb,
                     const float *beta, float *c, int ldc);
 static void *handle;
-
-static void *symbol(void *library, const char *name)
-{
-    void *found = dlsym(library, name);
-    if (!found)
-        errx(EXIT_FAILURE, "%s", dlerror());
-    return found;
-}
 
 void blas_open(void)
 {
@@ -35,14 +28,14 @@ void blas_open(void)
         void *library = dlopen(candidates[i], RTLD_NOW);
         if (!library)
             continue;
-        int (*create)(void **) = symbol(library, "cublasCreate_v2");
-        int (*set_stream)(void *, void *) = symbol(library, "cublasSetStream_v2");
+        int (*create)(void **) = required(dlsym(library, "cublasCreate_v2"));
+        int (*set_stream)(void *, void *) = required(dlsym(library, "cublasSetStream_v2"));
         /* A cuBLAS newer than the driver loads, but fails here. */
         if (create(&handle) != BLAS_SUCCESS)
             continue;
         if (set_stream(handle, gpu_stream()) != BLAS_SUCCESS)
             errx(EXIT_FAILURE, "cublasSetStream failed");
-        sgemm = symbol(library, "cublasSgemm_v2");
+        sgemm = required(dlsym(library, "cublasSgemm_v2"));
         return;
     }
     errx(EXIT_UNAVAILABLE, "no usable cuBLAS 12 or 13; add its folder to LD_LIBRARY_PATH");

@@ -1,11 +1,13 @@
 /*
  * Prints the driver's CUDA version and the first device's name, as in "13000 NVIDIA H100", or
  * fails with the reason. It asks the driver, because device nodes exist without a GPU too.
+ * With --hold, it then keeps the driver initialised until its input ends.
  */
 #include <cuda.h>
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define CALL(name, ...) check(((__typeof__(name) *)symbol(#name))(__VA_ARGS__), #name)
 
@@ -32,7 +34,7 @@ static void check(CUresult result, const char *name)
     exit(EXIT_FAILURE);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
     int version;
     CUdevice device;
@@ -48,5 +50,8 @@ int main(void)
     CALL(cuDeviceGet, &device, 0);
     CALL(cuDeviceGetName, name, sizeof name, device);
     printf("%d %s\n", version, name);
+    if (argc > 1 && strcmp(argv[1], "--hold") == 0)
+        while (getchar() != EOF)
+            continue;
     return EXIT_SUCCESS;
 }

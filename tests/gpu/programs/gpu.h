@@ -1,6 +1,6 @@
 /*
- * One stream on device 0. gpu_driver.c does it with the driver API and gpu_runtime.c with cudart;
- * a program links one of them. Any failure ends the program.
+ * One stream per thread on device 0. gpu_driver.c does it with the driver API and gpu_runtime.c
+ * with cudart; a program links one of them. Any failure ends the program.
  */
 #ifndef GPU_H
 #define GPU_H
@@ -24,6 +24,8 @@ struct kernel_arguments {
 extern const char kernels_ptx[];
 
 void gpu_open(void);
+/* For each further thread, after gpu_open(). */
+void gpu_open_thread(void);
 void *gpu_stream(void);
 gpu_address gpu_allocate(size_t bytes);
 void *gpu_allocate_pinned(size_t bytes);
@@ -37,9 +39,14 @@ void gpu_launch(enum kernel kernel, unsigned rows, unsigned columns,
 
 void gpu_wait_for_stream(void);
 void gpu_wait_for_device(void);
+void gpu_wait_for_event(void);
+/* Follows the stream's work, and blocks with no call that is named a sync. */
+void gpu_download_and_wait(void *to, gpu_address from, size_t bytes);
 
 /* Records what `enqueue` launches as the graph that gpu_launch_graph() replays. */
 void gpu_capture_graph(void (*enqueue)(void));
 void gpu_launch_graph(void);
+/* Lets this thread synchronise while another captures. All other threads stay restricted. */
+void gpu_ignore_other_captures(void);
 
 #endif

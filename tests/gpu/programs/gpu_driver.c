@@ -1,31 +1,38 @@
 /* gpu.h on the driver API, loaded at run time so that building needs no libcuda. */
 #include "gpu.h"
 
+#include "symbols.h"
+
 #include <cuda.h>
-#include <dlfcn.h>
 #include <err.h>
 #include <stdlib.h>
 
 /* cuda.h's macros turn each name into the versioned symbol that matches its prototype. */
-#define DRIVER_FUNCTIONS(X)        \
-    X(cuInit)                      \
-    X(cuDeviceGet)                 \
-    X(cuDevicePrimaryCtxRetain)    \
-    X(cuCtxSetCurrent)             \
-    X(cuCtxSynchronize)            \
-    X(cuModuleLoadData)            \
-    X(cuModuleGetFunction)         \
-    X(cuMemAlloc)                  \
-    X(cuMemAllocHost)              \
-    X(cuMemcpyHtoDAsync)           \
-    X(cuMemcpyDtoHAsync)           \
-    X(cuMemsetD8Async)             \
-    X(cuLaunchKernel)              \
-    X(cuStreamCreate)              \
-    X(cuStreamSynchronize)         \
-    X(cuStreamBeginCapture)        \
-    X(cuStreamEndCapture)          \
-    X(cuGraphInstantiateWithFlags) \
+#define DRIVER_FUNCTIONS(X)              \
+    X(cuInit)                            \
+    X(cuDeviceGet)                       \
+    X(cuDevicePrimaryCtxRetain)          \
+    X(cuCtxSetCurrent)                   \
+    X(cuCtxSynchronize)                  \
+    X(cuModuleLoadData)                  \
+    X(cuModuleGetFunction)               \
+    X(cuMemAlloc)                        \
+    X(cuMemAllocHost)                    \
+    X(cuMemcpyHtoDAsync)                 \
+    X(cuMemcpyDtoHAsync)                 \
+    X(cuMemcpyDtoH)                      \
+    X(cuEventCreate)                     \
+    X(cuEventRecord)                     \
+    X(cuEventSynchronize)                \
+    X(cuStreamWaitEvent)                 \
+    X(cuThreadExchangeStreamCaptureMode) \
+    X(cuMemsetD8Async)                   \
+    X(cuLaunchKernel)                    \
+    X(cuStreamCreate)                    \
+    X(cuStreamSynchronize)               \
+    X(cuStreamBeginCapture)              \
+    X(cuStreamEndCapture)                \
+    X(cuGraphInstantiateWithFlags)       \
     X(cuGraphLaunch)
 
 #define STRING(symbol) #symbol
@@ -37,21 +44,16 @@ static struct {
 #undef X
 } driver;
 
-static CUstream stream;
+static CUcontext context;
 static CUfunction functions[KERNEL_COUNT];
-static CUgraphExec graph;
+static _Thread_local CUstream stream;
+static _Thread_local CUevent event;
+static _Thread_local CUgraphExec graph;
 
 static void check(CUresult result, const char *call)
 {
     if (result != CUDA_SUCCESS)
         errx(EXIT_FAILURE, "CUDA driver error %d from %s", (int)result, call);
-}
-
-static void *required(void *found)
-{
-    if (!found)
-        errx(EXIT_FAILURE, "%s", dlerror());
-    return found;
 }
 
 static void load_driver(void)
@@ -65,7 +67,6 @@ static void load_driver(void)
 void gpu_open(void)
 {
     CUdevice device;
-    CUcontext context;
     CUmodule module;
 
     load_driver();
@@ -73,11 +74,17 @@ void gpu_open(void)
     CALL(cuDeviceGet(&device, 0));
     /* The primary context is the one that cuBLAS works in. */
     CALL(cuDevicePrimaryCtxRetain(&context, device));
-    CALL(cuCtxSetCurrent(context));
-    CALL(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
+    gpu_open_thread();
     CALL(cuModuleLoadData(&module, kernels_ptx));
     for (enum kernel kernel = 0; kernel < KERNEL_COUNT; kernel++)
         CALL(cuModuleGetFunction(&functions[kernel], module, kernel_name(kernel)));
+}
+
+void gpu_open_thread(void)
+{
+    CALL(cuCtxSetCurrent(context));
+    CALL(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
+    CALL(cuEventCreate(&event, CU_EVENT_DISABLE_TIMING));
 }
 
 void *gpu_stream(void)
@@ -129,6 +136,25 @@ void gpu_wait_for_stream(void)
 void gpu_wait_for_device(void)
 {
     CALL(cuCtxSynchronize());
+}
+
+void gpu_wait_for_event(void)
+{
+    CALL(cuEventRecord(event, stream));
+    CALL(cuEventSynchronize(event));
+}
+
+void gpu_download_and_wait(void *to, gpu_address from, size_t bytes)
+{
+    CALL(cuEventRecord(event, stream));
+    CALL(cuStreamWaitEvent(NULL, event, 0));
+    CALL(cuMemcpyDtoH(to, from, bytes));
+}
+
+void gpu_ignore_other_captures(void)
+{
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    CALL(cuThreadExchangeStreamCaptureMode(&mode));
 }
 
 void gpu_capture_graph(void (*enqueue)(void))

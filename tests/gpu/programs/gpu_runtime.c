@@ -7,9 +7,10 @@
 
 #define CALL(call) check(call, #call)
 
-static cudaStream_t stream;
 static cudaKernel_t kernels[KERNEL_COUNT];
-static cudaGraphExec_t graph;
+static _Thread_local cudaStream_t stream;
+static _Thread_local cudaEvent_t event;
+static _Thread_local cudaGraphExec_t graph;
 
 static void check(cudaError_t error, const char *call)
 {
@@ -21,11 +22,17 @@ void gpu_open(void)
 {
     cudaLibrary_t library;
 
-    CALL(cudaSetDevice(0));
-    CALL(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+    gpu_open_thread();
     CALL(cudaLibraryLoadData(&library, kernels_ptx, NULL, NULL, 0, NULL, NULL, 0));
     for (enum kernel kernel = 0; kernel < KERNEL_COUNT; kernel++)
         CALL(cudaLibraryGetKernel(&kernels[kernel], library, kernel_name(kernel)));
+}
+
+void gpu_open_thread(void)
+{
+    CALL(cudaSetDevice(0));
+    CALL(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+    CALL(cudaEventCreateWithFlags(&event, cudaEventDisableTiming));
 }
 
 void *gpu_stream(void)
@@ -79,6 +86,25 @@ void gpu_wait_for_stream(void)
 void gpu_wait_for_device(void)
 {
     CALL(cudaDeviceSynchronize());
+}
+
+void gpu_wait_for_event(void)
+{
+    CALL(cudaEventRecord(event, stream));
+    CALL(cudaEventSynchronize(event));
+}
+
+void gpu_download_and_wait(void *to, gpu_address from, size_t bytes)
+{
+    CALL(cudaEventRecord(event, stream));
+    CALL(cudaStreamWaitEvent(NULL, event, 0));
+    CALL(cudaMemcpy(to, (const void *)from, bytes, cudaMemcpyDeviceToHost));
+}
+
+void gpu_ignore_other_captures(void)
+{
+    enum cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+    CALL(cudaThreadExchangeStreamCaptureMode(&mode));
 }
 
 void gpu_capture_graph(void (*enqueue)(void))

@@ -86,6 +86,21 @@ static void enqueue_kernels(void)
     annotated("optimizer", update);
 }
 
+static void fetch_losses(void)
+{
+    if (options.wait == WAIT_COPY) {
+        gpu_download_and_wait(pinned->column_losses, device.column_losses, LOSS_BYTES);
+        return;
+    }
+    gpu_download(pinned->column_losses, device.column_losses, LOSS_BYTES);
+    if (options.wait == WAIT_DEVICE)
+        gpu_wait_for_device();
+    else if (options.wait == WAIT_EVENT)
+        gpu_wait_for_event();
+    else
+        gpu_wait_for_stream();
+}
+
 void model_create(struct model_options chosen)
 {
     options = chosen;
@@ -124,8 +139,7 @@ double model_step(int step)
     /* Outside the graph, where CUPTI may report a memset as a kernel. */
     gpu_clear(device.gradients, sizeof pinned->weights);
     stamp_step(step);
-    gpu_download(pinned->column_losses, device.column_losses, LOSS_BYTES);
-    gpu_wait_for_stream();
+    fetch_losses();
     nvtxRangePop();
 
     double loss = 0;

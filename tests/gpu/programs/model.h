@@ -4,7 +4,17 @@
 
 #include <stdbool.h>
 
+/* How a step waits for its loss. */
+enum model_wait {
+    WAIT_STREAM,
+    WAIT_DEVICE,
+    WAIT_EVENT,
+    WAIT_COPY,
+    WAIT_COUNT,
+};
+
 struct model_options {
+    enum model_wait wait;
     bool graph; /* replay the kernels as a CUDA graph */
     bool blas;  /* multiply with cuBLAS in the forward pass */
 };

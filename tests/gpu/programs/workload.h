@@ -14,6 +14,11 @@ enum {
     EXIT_UNAVAILABLE = 77,
 };
 
+/* Both ends are included. */
+struct steps {
+    int first, last;
+};
+
 /* The launch timer's plan, in steps. It pauses after TIMER_PAUSE_STEP. */
 enum {
     TIMER_LAUNCHES_PER_STEP = 200,
@@ -44,6 +49,14 @@ enum kernel {
 #undef X
     KERNEL_COUNT
 };
+
+static inline int launches_per_step(enum kernel kernel)
+{
+#define X(name, launches) launches,
+    static const int counts[] = {KERNELS(X)};
+#undef X
+    return counts[kernel];
+}
 
 static inline const char *kernel_name(enum kernel kernel)
 {
