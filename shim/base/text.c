@@ -58,6 +58,16 @@ void sp_text_number(struct sp_text *text, uint64_t number)
     sp_text_fixed(text, number, 0);
 }
 
+void sp_text_grouped(struct sp_text *text, uint64_t number)
+{
+    uint64_t scale = 1;
+    while (number / scale >= 1000)
+        scale *= 1000;
+    sp_text_number(text, number / scale);
+    while (scale /= 1000)
+        sp_text_format(text, ",%03u", (unsigned)(number / scale % 1000));
+}
+
 void sp_text_duration(struct sp_text *text, uint64_t ns)
 {
     static const char *const units[] = {" ns", " us", " ms", " s"};

@@ -29,6 +29,8 @@ SP_PRINTF(2) void sp_text_format(struct sp_text *text, const char *format, ...);
 void sp_text_vformat(struct sp_text *text, const char *format, va_list arguments);
 
 void sp_text_number(struct sp_text *text, uint64_t number);
+/* For people: 1,412. */
+void sp_text_grouped(struct sp_text *text, uint64_t number);
 /* `scaled` / 10^decimals, as in 12.500. */
 void sp_text_fixed(struct sp_text *text, uint64_t scaled, int decimals);
 /* For people: 410 ms. */

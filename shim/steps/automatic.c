@@ -41,9 +41,7 @@ void sp_automatic_outlook(const struct sp_automatic *automatic, struct sp_outloo
 
 void sp_automatic_describe(const struct sp_automatic *automatic, struct sp_text *text)
 {
-    char description[256];
-    sp_detector_describe(automatic->detector, description, sizeof description);
-    sp_text_add(text, description);
+    sp_detector_describe(automatic->detector, text);
 }
 
 void sp_automatic_doubt(const struct sp_automatic *automatic, struct sp_text *text)

@@ -7,7 +7,6 @@
 #include "steps/auto/state.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 enum {
@@ -247,14 +246,10 @@ void sp_detector_outlook(const struct sp_detector *detector, struct sp_outlook *
         outlook->settled_ns = sp_tracker_settled(&detector->tracker).ns;
 }
 
-static void format_count(char *text, size_t size, uint64_t count)
+static void add_launches(struct sp_text *text, uint64_t count)
 {
-    if (count < 1000)
-        (void)snprintf(text, size, "%" PRIu64, count);
-    else if (count < 1000000)
-        (void)snprintf(text, size, "%" PRIu64 ",%03" PRIu64, count / 1000, count % 1000);
-    else
-        (void)snprintf(text, size, "%" PRIu64 " million", count / 1000000);
+    sp_text_grouped(text, count);
+    sp_text_add(text, count == 1 ? " launch" : " launches");
 }
 
 static const char *ending(const struct sp_detector *detector)
@@ -270,26 +265,22 @@ static const char *ending(const struct sp_detector *detector)
                                             : " ending in a per-tensor update";
 }
 
-void sp_detector_describe(const struct sp_detector *detector, char *text, size_t size)
+void sp_detector_describe(const struct sp_detector *detector, struct sp_text *text)
 {
     const struct sp_tally *tally = &detector->tally;
-    char count[32];
     if (!detector->has_loop ||
         (!tally->committed && (detector->finished || sp_candidate_is_suspect(&detector->main)))) {
-        format_count(count, sizeof count, detector->history.end);
-        (void)snprintf(text, size, "no loop in %s launch%s", count,
-                       detector->history.end == 1 ? "" : "es");
+        sp_text_add(text, "no loop in ");
+        add_launches(text, detector->history.end);
         return;
     }
-    uint64_t period = tally->period ? tally->period : detector->main.body.length;
-    char micro_batches[32] = "";
+    sp_text_add(text, tally->committed ? "" : "perhaps ");
+    add_launches(text, tally->period ? tally->period : detector->main.body.length);
+    sp_text_add(text, ending(detector));
     if (tally->micro_batches > 1)
-        (void)snprintf(micro_batches, sizeof micro_batches, " (%" PRIu32 " micro-batches)",
-                       tally->micro_batches);
-    format_count(count, sizeof count, period);
-    (void)snprintf(text, size, "%s%s launch%s%s%s%s", tally->committed ? "" : "perhaps ", count,
-                   period == 1 ? "" : "es", ending(detector), micro_batches,
-                   detector->warmed_up ? ", counting the warm-up before its capture" : "");
+        sp_text_format(text, " (%" PRIu32 " micro-batches)", tally->micro_batches);
+    if (detector->warmed_up)
+        sp_text_add(text, ", counting the warm-up before its capture");
 }
 
 void sp_detector_doubt(const struct sp_detector *detector, struct sp_text *text)

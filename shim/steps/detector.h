@@ -26,8 +26,8 @@ void sp_detector_finish(struct sp_detector *detector);
 
 void sp_detector_outlook(const struct sp_detector *detector, struct sp_outlook *outlook);
 
-/* What a turn is, such as "1,412 launches ending in an optimizer", or why no loop was found. */
-void sp_detector_describe(const struct sp_detector *detector, char *text, size_t size);
+/* What a turn is, such as "1,412 launches ending in an optimizer, 410 ms", or why there is none. */
+void sp_detector_describe(const struct sp_detector *detector, struct sp_text *text);
 /* What else a step could be, and the setting that picks each. Adds nothing if there is no doubt. */
 void sp_detector_doubt(const struct sp_detector *detector, struct sp_text *text);
 

@@ -235,9 +235,10 @@ static inline void expect_prompt_from(size_t first, uint64_t launches)
 
 static inline void expect_description(const char *expected)
 {
-    char text[160];
-    sp_detector_describe(program.detector, text, sizeof text);
-    ck_assert_str_eq(text, expected);
+    struct sp_text text = {0};
+    sp_detector_describe(program.detector, &text);
+    ck_assert_str_eq(sp_text_string(&text), expected);
+    sp_text_free(&text);
 }
 
 #endif

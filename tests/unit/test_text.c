@@ -15,6 +15,10 @@ START_TEST(numbers)
 {
     EXPECT(sp_text_number(&text, 0), "0");
     EXPECT(sp_text_number(&text, UINT64_MAX), "18446744073709551615");
+    EXPECT(sp_text_grouped(&text, 0), "0");
+    EXPECT(sp_text_grouped(&text, 999), "999");
+    EXPECT(sp_text_grouped(&text, 1000007), "1,000,007");
+    EXPECT(sp_text_grouped(&text, UINT64_MAX), "18,446,744,073,709,551,615");
     EXPECT(sp_text_fixed(&text, 7, 3), "0.007");
     EXPECT(sp_text_fixed(&text, 12500, 3), "12.500");
 }
