@@ -43,7 +43,7 @@ static const struct {
     {"cudaGetDevice", SP_OP_OTHER, true},      {"cuda*LastError", SP_OP_OTHER, true},
     {"*CallConfiguration", SP_OP_OTHER, true}, {"cu*StreamIsCapturing", SP_OP_OTHER, true},
     {"cuCtxGetCurrent", SP_OP_OTHER, true},    {"cuFuncGetName", SP_OP_OTHER, true},
-    {"cuKernelGetName", SP_OP_OTHER, true},
+    {"cuKernelGetName", SP_OP_OTHER, true},    {"cu*FabricCpy*", SP_OP_COPY, false},
 };
 
 static struct api_call classify(const char *full_name)

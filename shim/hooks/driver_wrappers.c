@@ -1,12 +1,8 @@
 /* Expands the table of driver entry points into their wrappers. */
 #include "hooks/call.h"
 #include "hooks/driver.h"
+#include "hooks/driver_types.h"
 #include "hooks/entry.h"
-
-#include <cudaTypedefs.h>
-
-/* The header keeps this one for NVIDIA's own builds. */
-typedef CUresult (*PFN_cuStreamBeginCapture_v10000)(CUstream);
 
 enum {
 #define SP_ENTRY(id, ...) id,

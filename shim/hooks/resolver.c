@@ -8,7 +8,7 @@
 #include <errno.h>
 
 /* A request for a later version may be answered by a function whose signature we do not know. */
-#define NEWEST_KNOWN_VERSION 13000
+#define NEWEST_KNOWN_VERSION 13050
 
 enum {
     FIRST,
