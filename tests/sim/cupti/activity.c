@@ -234,9 +234,9 @@ CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute attr, size_t *valu
     TRY(attribute_width(&width, attr, valueSize, value));
     memcpy(&number, value, width); /* little-endian */
     pthread_mutex_lock(&tracer.lock);
-    if (attr == CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER && tracer.settings.request &&
+    if (attr == CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER && atomic_load(&tracer.kinds) &&
         !number != !tracer.settings.attributes[attr])
-        forbid("the buffer mode changes after buffer callbacks were registered");
+        forbid("the buffer mode changes while kinds are enabled");
     tracer.settings.attributes[attr] = number;
     pthread_mutex_unlock(&tracer.lock);
     return CUPTI_SUCCESS;
