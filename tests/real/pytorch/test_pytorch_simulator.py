@@ -1,9 +1,9 @@
 """What the simulator offers PyTorch, and the GPU kit's PyTorch row."""
 
+import re
 import shlex
 import sys
 
-import pytest
 from harness import BUILD, SIM
 
 from .evidence import PATIENCE_SECONDS, finish
@@ -28,7 +28,6 @@ def test_an_unsimulated_function_is_named_and_fails(start_python):
     assert "RuntimeError" in job.stderr
 
 
-@pytest.mark.parametrize("build", ["cuda13"])
 def test_the_kit_passes_its_pytorch_row(run, environment, tmp_path):
     python = tmp_path / "python"
     python.write_text(f'#!/bin/sh\nexec {shlex.join([str(SIM / "run"), sys.executable])} "$@"\n')
@@ -43,4 +42,4 @@ def test_the_kit_passes_its_pytorch_row(run, environment, tmp_path):
         },
         timeout=PATIENCE_SECONDS,
     )
-    assert ["pytorch", "pass"] in [line.lower().split()[:2] for line in job.stdout.splitlines()]
+    assert re.search(r"pass  pytorch .* in torch.profiler's order", job.stdout), job.stdout
