@@ -16,6 +16,13 @@ static const char *parse_range(struct sp_settings *settings, const char *value)
     return sp_parse_ranges(value, &settings->ranges);
 }
 
+static const char *parse_schedule(struct sp_settings *settings, const char *value)
+{
+    if (settings->given[SP_SETTING_RANGE])
+        return SP_SETTING_PREFIX "RANGE is set too, and only one of the two can choose the steps";
+    return sp_parse_schedule(value, &settings->schedule);
+}
+
 static const char *parse_marker(struct sp_settings *settings, const char *value)
 {
     return sp_parse_marker(value, &settings->marker);
@@ -106,6 +113,8 @@ static const struct {
     const char *meaning; /* of the example */
 } table[SP_SETTING_COUNT] = {
     {"RANGE", parse_range, NULL, "3:5", "captures steps 3 and 4"},
+    {"SCHEDULE", parse_schedule, NULL, "wait=8,warmup=1,active=2,repeat=1",
+     "captures steps 10 and 11"},
     {"MARKER", parse_marker, "auto", "nvtx:train_step*", "starts a step at each such range"},
     {"EVERY", parse_every, "1", "4", "makes one step of four marker hits"},
     {"FIRST", parse_first, "1", "1001", "numbers a resumed job's steps from 1001"},
@@ -219,17 +228,30 @@ static bool parse_setting(struct sp_settings *settings, enum sp_setting setting)
     return false;
 }
 
+static void take_warmup_from_schedule(struct sp_settings *settings)
+{
+    if (settings->given[SP_SETTING_WARMUP] && settings->warmup != settings->schedule.warmup)
+        sp_text_add(&settings->complaints,
+                    SP_SETTING_PREFIX "WARMUP is ignored: with " SP_SETTING_PREFIX
+                                      "SCHEDULE, its warmup=N says how many steps warm up.\n");
+    settings->warmup = settings->schedule.warmup;
+}
+
 void sp_settings_read(struct sp_settings *settings, char *const *environment)
 {
     *settings = (struct sp_settings){0};
     for (; environment && *environment; environment++)
         take_entry(settings, *environment);
 
-    bool wanted = settings->given[SP_SETTING_RANGE] || settings->given[SP_SETTING_WATCH];
+    bool wanted = settings->given[SP_SETTING_RANGE] || settings->given[SP_SETTING_SCHEDULE] ||
+                  settings->given[SP_SETTING_WATCH];
     bool good = true;
     for (int setting = 0; setting < SP_SETTING_COUNT && wanted; setting++)
         good = parse_setting(settings, (enum sp_setting)setting) && good;
-    settings->armed = good && (settings->ranges.count > 0 || settings->watch);
+    if (good && sp_has_schedule(settings))
+        take_warmup_from_schedule(settings);
+    settings->armed =
+        good && (settings->ranges.count > 0 || sp_has_schedule(settings) || settings->watch);
 }
 
 void sp_settings_free(struct sp_settings *settings)

@@ -9,11 +9,24 @@
 
 #define SP_SETTING_PREFIX "PROFILE_STEP_"
 #define SP_OPEN_END UINT64_MAX
+/* What a schedule applies to, and a range that names no phase. */
+#define SP_UNNAMED_PHASES (1U << SP_PHASE_LOOP | 1U << SP_PHASE_TRAIN)
 
 struct sp_range {
     unsigned phases;     /* a bit per enum sp_phase */
     uint64_t first, end; /* `end` is excluded, or SP_OPEN_END */
 };
+
+/* The parameters of torch.profiler.schedule. */
+struct sp_schedule {
+    uint64_t wait, warmup, active, repeat, skip_first;
+    bool skip_first_wait;
+};
+
+static inline uint64_t sp_schedule_period(const struct sp_schedule *schedule)
+{
+    return schedule->wait + schedule->warmup + schedule->active;
+}
 
 enum sp_marker_kind {
     SP_MARKER_AUTO,
@@ -47,6 +60,7 @@ enum sp_detach {
 /* In the order of the table in settings.c. */
 enum sp_setting {
     SP_SETTING_RANGE,
+    SP_SETTING_SCHEDULE,
     SP_SETTING_MARKER,
     SP_SETTING_EVERY,
     SP_SETTING_FIRST,
@@ -65,9 +79,11 @@ enum sp_setting {
 typedef SP_VEC(struct sp_range) sp_ranges;
 
 struct sp_settings {
-    sp_ranges ranges; /* sorted by first step; no step is in two of them */
+    sp_ranges ranges;            /* sorted by first step; no step is in two of them */
+    struct sp_schedule schedule; /* all zeros if there is none, as there is with ranges */
     struct sp_marker marker;
-    uint64_t every, first, warmup;
+    uint64_t every, first;
+    uint64_t warmup;                  /* the schedule's, if there is one */
     const char *output, *run, *cupti; /* `run` and `cupti` may be NULL */
     bool watch;
     enum sp_detach detach;
@@ -78,6 +94,11 @@ struct sp_settings {
     char *given[SP_SETTING_COUNT]; /* each value as set, trimmed, or NULL; owns the strings above */
     struct sp_text complaints;     /* a line for each bad value or unknown name */
 };
+
+static inline bool sp_has_schedule(const struct sp_settings *settings)
+{
+    return settings->schedule.active > 0;
+}
 
 /* Reads `environment`, a NULL-terminated array of NAME=VALUE, and keeps no pointer into it. */
 void sp_settings_read(struct sp_settings *settings, char *const *environment);

@@ -1,57 +1,14 @@
 #include "settings/values.h"
 
-#define UNNAMED_PHASES (1U << SP_PHASE_LOOP | 1U << SP_PHASE_TRAIN)
+#include "settings/scan.h"
+
 #define LARGEST_AMOUNT UINT64_C(1000000000)
-
-static bool is_digit(char c)
-{
-    return c >= '0' && c <= '9';
-}
-
-static void skip_spaces(const char **at)
-{
-    while (**at == ' ' || **at == '\t')
-        (*at)++;
-}
-
-/* Moves past `word`, in any letter case, and the spaces around it; or does not move. */
-static bool take(const char **at, const char *word)
-{
-    const char *next = *at;
-    skip_spaces(&next);
-    for (; *word; word++, next++) {
-        bool upper = *next >= 'A' && *next <= 'Z';
-        if ((upper ? *next - 'A' + 'a' : *next) != *word)
-            return false;
-    }
-    skip_spaces(&next);
-    *at = next;
-    return true;
-}
-
-static const char *take_number(const char **at, uint64_t most, uint64_t *number)
-{
-    skip_spaces(at);
-    if (**at == '-' && is_digit((*at)[1]))
-        return "it cannot be negative";
-    if (!is_digit(**at))
-        return "expected a whole number";
-    for (*number = 0; is_digit(**at); (*at)++) {
-        *number = *number * 10 + (uint64_t)(**at - '0');
-        if (*number > most)
-            return "the number is too large";
-    }
-    skip_spaces(at);
-    return NULL;
-}
 
 /* A range with no phase of its own keeps the phase of the one before it in the list. */
 static const char *take_phase(const char **at, unsigned *phases)
 {
     for (int phase = 0; phase < SP_PHASE_COUNT; phase++) {
-        const char *next = *at;
-        if (take(&next, sp_phase_name((enum sp_phase)phase)) && take(&next, "=")) {
-            *at = next;
+        if (sp_take_key(at, sp_phase_name((enum sp_phase)phase))) {
             *phases = 1U << phase;
             return NULL;
         }
@@ -63,7 +20,7 @@ static const char *take_range(const char **at, struct sp_range *range)
 {
     const char *problem = take_phase(at, &range->phases);
     if (!problem)
-        problem = take_number(at, SP_LARGEST_STEP, &range->first);
+        problem = sp_take_number(at, SP_LARGEST_STEP, &range->first);
     if (problem)
         return problem;
     if (**at == '-' || strncmp(*at, "..", 2) == 0)
@@ -73,13 +30,13 @@ static const char *take_range(const char **at, struct sp_range *range)
         return "steps are counted from 1";
 
     range->end = range->first + 1;
-    if (!take(at, ":"))
+    if (!sp_take(at, ":"))
         return NULL;
     if (**at == '\0' || **at == ',') {
         range->end = SP_OPEN_END;
         return NULL;
     }
-    problem = take_number(at, SP_LARGEST_STEP, &range->end);
+    problem = sp_take_number(at, SP_LARGEST_STEP, &range->end);
     if (!problem && range->end <= range->first)
         return "the end is excluded, so it must be greater than the first step";
     return problem;
@@ -102,20 +59,20 @@ static const char *insert_range(sp_ranges *ranges, struct sp_range range)
 
 const char *sp_parse_ranges(const char *value, sp_ranges *ranges)
 {
-    struct sp_range range = {.phases = UNNAMED_PHASES};
+    struct sp_range range = {.phases = SP_UNNAMED_PHASES};
     do {
         const char *problem = take_range(&value, &range);
         if (!problem)
             problem = insert_range(ranges, range);
         if (problem)
             return problem;
-    } while (take(&value, ",") && *value);
+    } while (sp_take(&value, ",") && *value);
     return *value ? "expected STEP, FIRST:END or FIRST:, with commas between them" : NULL;
 }
 
 void sp_text_range(struct sp_text *text, const struct sp_range *range)
 {
-    if (range->phases != UNNAMED_PHASES)
+    if (range->phases != SP_UNNAMED_PHASES)
         sp_text_format(text, "%s=", sp_phase_name((enum sp_phase)__builtin_ctz(range->phases)));
     sp_text_number(text, range->first);
     sp_text_add(text, ":");
@@ -144,10 +101,10 @@ const char *sp_parse_marker(const char *value, struct sp_marker *marker)
     for (size_t i = 0; i < SP_COUNT(forms); i++) {
         const char *at = value;
         const char *argument = forms[i].argument;
-        if (!take(&at, forms[i].word) || (argument && !take(&at, ":")))
+        if (!sp_take(&at, forms[i].word) || (argument && !sp_take(&at, ":")))
             continue;
         bool has_glob = argument && *argument == '*';
-        if (has_glob ? *at != '\0' : (!argument || take(&at, argument)) && *at == '\0') {
+        if (has_glob ? *at != '\0' : (!argument || sp_take(&at, argument)) && *at == '\0') {
             *marker = (struct sp_marker){forms[i].kind, has_glob ? at : NULL};
             return NULL;
         }
@@ -159,7 +116,7 @@ const char *sp_parse_marker(const char *value, struct sp_marker *marker)
 
 const char *sp_parse_count(const char *value, uint64_t least, uint64_t most, uint64_t *count)
 {
-    const char *problem = take_number(&value, most, count);
+    const char *problem = sp_take_number(&value, most, count);
     if (problem)
         return problem;
     if (*value)
@@ -170,12 +127,12 @@ const char *sp_parse_count(const char *value, uint64_t least, uint64_t most, uin
 const char *sp_parse_amount(const char *value, uint64_t unit, uint64_t *amount)
 {
     uint64_t whole = 0;
-    const char *problem = *value == '.' ? NULL : take_number(&value, LARGEST_AMOUNT, &whole);
+    const char *problem = *value == '.' ? NULL : sp_take_number(&value, LARGEST_AMOUNT, &whole);
     if (problem)
-        return is_digit(*value) || *value == '-' ? problem : "expected a number";
+        return sp_is_digit(*value) || *value == '-' ? problem : "expected a number";
     *amount = whole * unit;
     if (*value == '.') {
-        for (value++; is_digit(*value); value++) {
+        for (value++; sp_is_digit(*value); value++) {
             unit /= 10;
             *amount += (uint64_t)(*value - '0') * unit;
         }
@@ -189,7 +146,7 @@ const char *sp_parse_keyword(const char *value, const char *const *words, int *i
 {
     for (*index = 0; words[*index]; (*index)++) {
         const char *at = value;
-        if (take(&at, words[*index]) && *at == '\0')
+        if (sp_take(&at, words[*index]) && *at == '\0')
             return NULL;
     }
     return "it is not one of the choices";

@@ -1,11 +1,23 @@
 #include "steps/plan.h"
 
+#include "steps/selection.h"
+
+static struct sp_plan_entry fresh_entry(const struct sp_settings *settings, size_t request)
+{
+    struct sp_plan_entry entry = {.request = request};
+    /* A resumed job starts at the window that is due; with none, the first is reported as past. */
+    if (!sp_has_schedule(settings) ||
+        !sp_request_window(settings, request, settings->first, &entry.range))
+        sp_request_window(settings, request, 1, &entry.range);
+    return entry;
+}
+
 bool sp_plan_init(struct sp_plan *plan, const struct sp_settings *settings,
                   void (*on_end)(const struct sp_plan_entry *, enum sp_plan_end, uint64_t))
 {
     *plan = (struct sp_plan){.settings = settings, .on_end = on_end};
-    SP_VEC_EACH (range, &settings->ranges) {
-        if (!SP_VEC_PUSH(&plan->entries, (struct sp_plan_entry){.range = *range}))
+    for (size_t request = 0; request < sp_request_count(settings); request++) {
+        if (!SP_VEC_PUSH(&plan->entries, fresh_entry(settings, request)))
             return false;
     }
     return true;
@@ -19,20 +31,35 @@ void sp_plan_free(struct sp_plan *plan)
 void sp_plan_rearm(struct sp_plan *plan)
 {
     SP_VEC_EACH (entry, &plan->entries)
-        *entry = (struct sp_plan_entry){.range = entry->range};
+        *entry = fresh_entry(plan->settings, entry->request);
     plan->undone = 0;
     plan->keeping = NULL;
+}
+
+/* Moves on to the request's first window from `step` on, if it has one. */
+static void move_on(struct sp_plan *plan, struct sp_plan_entry *entry, uint64_t step)
+{
+    struct sp_plan_entry next = {
+        .request = entry->request,
+        .windows_ended = entry->windows_ended + 1,
+        .followed_loop = entry->followed_loop,
+        .follows_miss = entry->window == 0,
+    };
+    if (step != SP_OPEN_END && sp_request_window(plan->settings, entry->request, step, &next.range))
+        *entry = next;
+    else
+        entry->state = SP_RANGE_DONE;
+    while (!sp_plan_done(plan) && plan->entries.items[plan->undone].state == SP_RANGE_DONE)
+        plan->undone++;
 }
 
 static void end_range(struct sp_plan *plan, struct sp_plan_entry *entry, enum sp_plan_end why,
                       uint64_t ns)
 {
-    entry->state = SP_RANGE_DONE;
     if (plan->keeping == entry)
         plan->keeping = NULL;
-    while (!sp_plan_done(plan) && plan->entries.items[plan->undone].state == SP_RANGE_DONE)
-        plan->undone++;
     plan->on_end(entry, why, ns);
+    move_on(plan, entry, why == SP_END_EXIT ? SP_OPEN_END : entry->range.end);
 }
 
 void sp_plan_check_time(struct sp_plan *plan, uint64_t now)
@@ -61,8 +88,11 @@ static bool is_in_last_step(const struct sp_plan_entry *entry)
 
 static void take_step(struct sp_plan *plan, struct sp_plan_entry *entry, bool collecting)
 {
+    if (entry->state == SP_RANGE_WAITING)
+        entry->skipped = plan->congested && entry->windows_ended > 0;
     entry->state = SP_RANGE_OPEN;
-    if (!collecting) {
+    entry->followed_loop = entry->followed_loop || entry->phase == SP_PHASE_LOOP;
+    if (!collecting || entry->skipped) {
         entry->missed++;
         return;
     }
@@ -71,20 +101,26 @@ static void take_step(struct sp_plan *plan, struct sp_plan_entry *entry, bool co
     plan->keeping = entry;
 }
 
+static bool applies(const struct sp_plan_entry *entry, enum sp_phase phase)
+{
+    if (entry->state == SP_RANGE_WAITING)
+        return entry->range.phases & 1U << phase;
+    return entry->state == SP_RANGE_OPEN && entry->phase == phase;
+}
+
 uint32_t sp_plan_step(struct sp_plan *plan, enum sp_phase phase, uint64_t step, uint64_t ns,
                       bool collecting)
 {
     end_step(plan, ns);
     for (size_t i = plan->undone; i < plan->entries.count; i++) {
         struct sp_plan_entry *entry = &plan->entries.items[i];
-        bool open = entry->state == SP_RANGE_OPEN;
-        bool applies = open ? entry->phase == phase : entry->range.phases & 1U << phase;
-        if (entry->state == SP_RANGE_DONE)
-            continue;
-        bool lay_before_first_step = applies && step >= entry->range.end;
-        if ((open && is_in_last_step(entry)) || lay_before_first_step) {
+        if (entry->state == SP_RANGE_OPEN && is_in_last_step(entry))
             end_range(plan, entry, SP_END_REACHED, ns);
-        } else if (applies && step >= entry->range.first) {
+        if (applies(entry, phase) && step >= entry->range.end) {
+            plan->on_end(entry, SP_END_REACHED, ns); /* it lay before the run's first step */
+            move_on(plan, entry, step);
+        }
+        if (applies(entry, phase) && step >= entry->range.first) {
             entry->phase = phase;
             entry->last = step;
             take_step(plan, entry, collecting);
@@ -132,8 +168,16 @@ static uint64_t turns_until_warmup(const struct sp_plan *plan, const struct sp_r
 /* A forward-only loop turns out to be evaluation if training follows, which then gets the range. */
 static bool may_arm_again(const struct sp_plan_entry *entry, const struct sp_counter *counter)
 {
-    return counter->automatic && entry->last > 0 && entry->phase == SP_PHASE_LOOP &&
+    return counter->automatic && entry->followed_loop &&
            (entry->range.phases & 1U << SP_PHASE_TRAIN);
+}
+
+static void add_need(struct sp_plan_need *need, uint64_t turns)
+{
+    if (turns == 0)
+        need->collect = true;
+    else
+        need->turns = SP_MIN(need->turns, turns);
 }
 
 struct sp_plan_need sp_plan_need(const struct sp_plan *plan, const struct sp_counter *counter)
@@ -142,20 +186,17 @@ struct sp_plan_need sp_plan_need(const struct sp_plan *plan, const struct sp_cou
     for (size_t i = counter->automatic ? 0 : plan->undone; i < plan->entries.count; i++) {
         const struct sp_plan_entry *entry = &plan->entries.items[i];
         const struct sp_range *range = &entry->range;
-        uint64_t turns = UINT64_MAX;
         if (entry->state == SP_RANGE_OPEN) {
             need.collect = true;
-            turns = range->end - entry->last;
+            add_need(&need, range->end - entry->last);
         } else if (entry->state == SP_RANGE_WAITING) {
-            turns = turns_until_warmup(plan, range, range->phases, counter);
-        } else if (may_arm_again(entry, counter)) {
-            need.provisional = true;
-            turns = turns_until_warmup(plan, range, 1U << SP_PHASE_TRAIN, counter);
+            add_need(&need, turns_until_warmup(plan, range, range->phases, counter));
         }
-        if (turns == 0)
-            need.collect = true;
-        else
-            need.turns = SP_MIN(need.turns, turns);
+        if (may_arm_again(entry, counter)) {
+            struct sp_range first = fresh_entry(plan->settings, entry->request).range;
+            need.provisional = true;
+            add_need(&need, turns_until_warmup(plan, &first, 1U << SP_PHASE_TRAIN, counter));
+        }
     }
     return need;
 }

@@ -4,8 +4,14 @@
 
 #include "steps/counter.h"
 
-/* A range's progress. A range gives one window, and another if a recount arms it again. */
+/* A request's progress through its windows. A recount takes it back to the first. */
 struct sp_plan_entry {
+    size_t request;
+    uint64_t windows_ended; /* with or without a step kept */
+    bool followed_loop;     /* one of its steps was in phase `loop` */
+    bool follows_miss;      /* the window before this one kept no step */
+
+    /* The rest is about one window: the open one, the next, or the last once all are done. */
     struct sp_range range;
     enum {
         SP_RANGE_WAITING,
@@ -16,6 +22,7 @@ struct sp_plan_entry {
     enum sp_phase phase;
     uint64_t last;    /* the latest of its steps to begin, or 0 */
     uint64_t missed;  /* steps that began while collection was off */
+    bool skipped;     /* it came while the plan was `congested` */
     uint64_t kept_ns; /* the length of its finished steps */
 };
 
@@ -33,6 +40,7 @@ struct sp_plan {
     struct sp_plan_entry *keeping; /* the entry that keeps the current step, or NULL */
     uint64_t step_start;
     uint32_t windows;
+    bool congested; /* set by the caller: a request's further windows are skipped meanwhile */
     /* A range that had begun is over. entry->window is 0 if all of it was missed. */
     void (*on_end)(const struct sp_plan_entry *entry, enum sp_plan_end why, uint64_t ns);
 };

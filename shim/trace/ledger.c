@@ -15,6 +15,7 @@
 #define ROTATE_BYTES UINT64_C(16000000)
 #define MOST_QUEUED_STEPS 200000 /* for a disk that has stalled */
 #define WRITE_BYTES 65536
+#define MOST_WINDOW_BYTES (ROTATE_BYTES / 4) /* of the lines that outlive a rotation */
 
 struct line {
     enum {
@@ -206,6 +207,18 @@ static int rotate(void)
     return error;
 }
 
+/* A schedule can have no end, so the older half goes once there are too many. */
+static void keep_window_line(const char *json)
+{
+    sp_text_add(&window_lines, json);
+    if (window_lines.length <= MOST_WINDOW_BYTES || window_lines.failed)
+        return;
+    struct sp_text newer = {0};
+    sp_text_add(&newer, strchr(window_lines.data + window_lines.length / 2, '\n') + 1);
+    sp_text_free(&window_lines);
+    window_lines = newer;
+}
+
 static int add_line(const struct line *line)
 {
     if (line->kind == LINE_STEP)
@@ -215,10 +228,9 @@ static int add_line(const struct line *line)
     if (line->kind == LINE_RECOUNT)
         rollups[line->step.phase] = (struct rollup){0};
     if (line->kind == LINE_WINDOW)
-        sp_text_add(&window_lines, line->json);
+        keep_window_line(line->json);
 
-    /* Room for twice the repeated lines, or very many windows would rotate it at every line. */
-    bool full = file_bytes + pending.length >= SP_MAX(ROTATE_BYTES, 2 * window_lines.length);
+    bool full = file_bytes + pending.length >= ROTATE_BYTES;
     int error = full || pending.length >= WRITE_BYTES ? write_pending() : 0;
     return full && !error ? rotate() : error;
 }

@@ -1,6 +1,7 @@
 #include "window/explain.h"
 
 #include "base/intern.h"
+#include "steps/selection.h"
 #include "window/seen.h"
 
 #include <inttypes.h>
@@ -40,6 +41,34 @@ static void say(struct sp_text *text)
     sp_text_free(text);
 }
 
+void sp_text_steps(struct sp_text *text, enum sp_phase phase, uint64_t first, uint64_t last)
+{
+    if (phase != SP_PHASE_LOOP)
+        sp_text_format(text, "%s ", sp_phase_name(phase));
+    if (first == last)
+        sp_text_format(text, "step %" PRIu64, first);
+    else
+        sp_text_format(text, "steps %" PRIu64 " to %" PRIu64, first, last);
+}
+
+/* In our numbers, which are one more than PyTorch's. */
+static void explain_schedule(const struct sp_settings *settings)
+{
+    const struct sp_schedule *schedule = &settings->schedule;
+    struct sp_range window;
+    sp_request_window(settings, 0, 1, &window);
+    struct sp_text text = {0};
+    sp_text_add(&text, "the schedule captures ");
+    sp_text_steps(&text, SP_PHASE_LOOP, window.first, window.end - 1);
+    uint64_t period = sp_schedule_period(schedule);
+    if (schedule->repeat != 1)
+        sp_text_format(&text, ", and again every %" PRIu64 " step%s", period,
+                       period == 1 ? "" : "s");
+    if (schedule->repeat > 1)
+        sp_text_format(&text, ", %" PRIu64 " times in all", schedule->repeat);
+    say(&text);
+}
+
 void sp_explain_step(const struct sp_counter *counter)
 {
     struct sp_text text = {0};
@@ -49,6 +78,8 @@ void sp_explain_step(const struct sp_counter *counter)
         sp_automatic_doubt(counter->automatic, &text);
     if (text.length > 0)
         say(&text);
+    if (sp_has_schedule(counter->settings))
+        explain_schedule(counter->settings);
 }
 
 const char *sp_explain_end(const struct sp_plan_entry *entry, enum sp_plan_end why)
@@ -70,10 +101,16 @@ const char *sp_explain_end(const struct sp_plan_entry *entry, enum sp_plan_end w
 
 void sp_explain_miss(const struct sp_plan_entry *entry, bool recounted)
 {
+    /* A series can have any number of windows, so a run of misses is one message. */
+    if (entry->follows_miss)
+        return;
     struct sp_text text = {0};
     sp_text_add(&text, "range ");
     sp_text_range(&text, &entry->range);
-    if (entry->last == 0)
+    if (entry->skipped)
+        sp_text_add(&text, " was skipped, as later ones will be until the writer has caught up: "
+                           "windows are coming faster than their traces can be written");
+    else if (entry->last == 0)
         sp_text_add(&text, " was not captured: it lies before the first step of this run");
     else if (recounted)
         sp_text_add(&text,
@@ -106,17 +143,25 @@ static void add_why_no_steps(struct sp_text *text, const struct sp_counter *coun
         sp_text_add(text, "none");
 }
 
+/* A request with no end cannot be finished, so it is enough that it began. */
+static bool is_unreached(const struct sp_plan *plan, const struct sp_plan_entry *entry)
+{
+    return entry->state == SP_RANGE_WAITING &&
+           (entry->windows_ended == 0 || !sp_request_is_endless(plan->settings, entry->request));
+}
+
 static size_t add_waiting_ranges(struct sp_text *text, const struct sp_plan *plan)
 {
     size_t waiting = 0;
     SP_VEC_EACH (entry, &plan->entries) {
-        if (entry->state != SP_RANGE_WAITING || ++waiting > MOST_RANGES_NAMED)
+        if (!is_unreached(plan, entry) || ++waiting > MOST_RANGES_NAMED)
             continue;
         sp_text_add(text, waiting == 1 ? "range " : ",");
         sp_text_range(text, &entry->range);
     }
     if (waiting > 0)
-        sp_text_format(text, "%s was not reached: ", waiting > MOST_RANGES_NAMED ? ",..." : "");
+        sp_text_format(text, "%s%s was not reached: ", waiting > MOST_RANGES_NAMED ? ",..." : "",
+                       sp_has_schedule(plan->settings) ? " of the schedule" : "");
     return waiting;
 }
 

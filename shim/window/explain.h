@@ -4,6 +4,9 @@
 
 #include "steps/plan.h"
 
+/* As in "train steps 3 to 4". */
+void sp_text_steps(struct sp_text *text, enum sp_phase phase, uint64_t first, uint64_t last);
+
 void sp_explain_step(const struct sp_counter *counter);
 
 /* Why the window is short of its range, interned; NULL if it is not. */

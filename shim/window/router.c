@@ -5,6 +5,8 @@
 #include "window/stepper.h"
 #include "window/window.h"
 
+#include <stdatomic.h>
+
 #define MOST_LOSSES 256
 #define MOST_OPEN_RANGES 4096
 
@@ -13,6 +15,7 @@ static SP_VEC(struct sp_event) open_ranges;
 /* Kept for the whole collection: a window can be back-dated into either. */
 static SP_VEC(struct sp_notice) gaps;
 static SP_VEC(struct sp_loss) losses;
+static _Atomic uint32_t windows_over;
 
 static struct sp_window *window_with_id(uint32_t id)
 {
@@ -39,6 +42,7 @@ static void begin_step(const struct sp_notice *notice)
         return;
     if (window)
         sp_window_discard(window);
+    windows_over++;
     sp_log(SP_LOG_INFO, "a step could not be captured: memory ran out");
 }
 
@@ -68,6 +72,7 @@ static void discard_windows(void)
         sp_router_loss(&(struct sp_loss){taken->kernels + taken->copies + taken->memsets,
                                          sp_window_start(*entry), (*entry)->host_end});
         sp_window_discard(*entry);
+        windows_over++;
     }
     SP_VEC_FREE(&windows);
 }
@@ -227,6 +232,7 @@ static void close_window(struct sp_window *window)
         }
     }
     sp_window_close(window);
+    windows_over++;
 }
 
 void sp_router_close_until(uint64_t ns)
@@ -258,4 +264,9 @@ void sp_router_sync(void)
 {
     SP_VEC_EACH (window, &windows)
         sp_timeline_sync(&(*window)->timeline);
+}
+
+uint32_t sp_router_windows_over(void)
+{
+    return windows_over;
 }

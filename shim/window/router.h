@@ -28,4 +28,7 @@ void sp_router_close_until(uint64_t ns);
 void sp_router_reset(uint64_t closed_ns);
 void sp_router_sync(void);
 
+/* For any thread: how many windows have been written or discarded. */
+uint32_t sp_router_windows_over(void);
+
 #endif

@@ -6,6 +6,7 @@
 #include "window/control.h"
 #include "window/cost.h"
 #include "window/explain.h"
+#include "window/router.h"
 #include "window/state.h"
 
 #include <pthread.h>
@@ -15,6 +16,8 @@
 #define PATIENCE_STEPS 10000
 /* Further off than this, several full rings could not reach a window, and no hook need wait. */
 #define NEAR_TURNS (UINT64_C(4) * SP_RING_ENTRIES)
+/* Each holds memory and a descriptor, and an endless schedule can outrun any disk. */
+#define MOST_UNWRITTEN_WINDOWS 128
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct sp_counter counter;
@@ -112,6 +115,7 @@ static void on_step(void *context, enum sp_phase phase, uint64_t number, const s
     (void)context;
     end_step(at);
     bool in_time = at->ns >= (collection.on ? collection.usable_from : waiting_call_ns);
+    plan.congested = (int32_t)(plan.windows - sp_router_windows_over()) >= MOST_UNWRITTEN_WINDOWS;
     uint32_t window = sp_plan_step(&plan, phase, number, at->ns, in_time);
     if (window && !collection.on)
         begin_collection(waiting_call_ns);

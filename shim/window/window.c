@@ -5,6 +5,7 @@
 #include "trace/json.h"
 #include "trace/ledger.h"
 #include "trace/output.h"
+#include "window/explain.h"
 #include "window/state.h"
 
 #include <inttypes.h>
@@ -211,22 +212,10 @@ static void total_steps(struct sp_window *window)
         summary->launches = SP_MAX(summary->launches, launches);
 }
 
-static void add_title(struct sp_text *text, const struct sp_window *window)
-{
-    uint64_t first = window->steps.items[0].number;
-    uint64_t last = last_step(window)->number;
-    if (window->phase != SP_PHASE_LOOP)
-        sp_text_format(text, "%s ", sp_phase_name(window->phase));
-    if (first == last)
-        sp_text_format(text, "step %" PRIu64, first);
-    else
-        sp_text_format(text, "steps %" PRIu64 " to %" PRIu64, first, last);
-}
-
 static void report(const struct sp_window *window, const char *path)
 {
     struct sp_text text = {0};
-    add_title(&text, window);
+    sp_text_steps(&text, window->phase, window->steps.items[0].number, last_step(window)->number);
     if (path) {
         sp_text_format(&text, "%s: %s", window->summary.host_only ? " (host calls only)" : "",
                        path);

@@ -54,6 +54,11 @@ static const struct {
     {"PROFILE_STEP_RANGE=3", "PROFILE_STEP_WARMUP=0", "..1."},
     {"PROFILE_STEP_RANGE=3", "PROFILE_STEP_EVERY=2", "..ww11.."},
     {"PROFILE_STEP_RANGE=1:3,12", "PROFILE_STEP_FIRST=10", ".w1."},
+    {"PROFILE_STEP_SCHEDULE=wait=1,warmup=1,active=2", NULL, ".w11.w22.w33"},
+    {"PROFILE_STEP_SCHEDULE=wait=1,warmup=2,active=1,repeat=2", NULL, ".ww1.ww2....."},
+    {"PROFILE_STEP_SCHEDULE=active=2", NULL, "112233"},
+    {"PROFILE_STEP_SCHEDULE=wait=3,active=1,skip_first=1,skip_first_wait=1", NULL, ".1...2."},
+    {"PROFILE_STEP_SCHEDULE=wait=2,warmup=1,active=2", "PROFILE_STEP_FIRST=1000", "1..w22."},
     {"PROFILE_STEP_RANGE=train=2", NULL, "...."},
 };
 
@@ -115,6 +120,39 @@ START_TEST(a_recount_gives_the_range_a_new_window)
     ck_assert_uint_eq(sp_plan_step(&plan, SP_PHASE_TRAIN, 1, 30, true), 2);
 }
 
+START_TEST(an_endless_schedule_needs_one_entry_and_goes_on_after_a_cap)
+{
+    start("PROFILE_STEP_SCHEDULE=wait=1,active=2", NULL);
+    for (uint64_t step = 1; step <= 30000; step++) {
+        uint32_t kept = sp_plan_step(&plan, SP_PHASE_LOOP, step, step, true);
+        ck_assert(kept == (step % 3 == 2 ? step / 3 + 1 : 0));
+        sp_plan_cut(&plan, kept, step);
+    }
+    ck_assert(plan.entries.count == 1 && ended.count == 10000 && !sp_plan_done(&plan));
+}
+
+START_TEST(a_congested_plan_skips_whole_windows_but_never_the_first)
+{
+    start("PROFILE_STEP_SCHEDULE=active=2", NULL);
+    static const uint32_t expected[] = {1, 1, 0, 0, 2, 2};
+    for (uint64_t step = 1; step <= 6; step++) {
+        plan.congested = step != 4 && step != 5;
+        ck_assert_uint_eq(sp_plan_step(&plan, SP_PHASE_LOOP, step, step, true), expected[step - 1]);
+    }
+    ck_assert(ended.entry.skipped && ended.entry.range.first == 3);
+}
+
+START_TEST(a_recount_takes_a_schedule_back_to_its_first_cycle)
+{
+    start("PROFILE_STEP_SCHEDULE=wait=1,active=1,repeat=2", NULL);
+    for (uint64_t step = 1; step <= 5; step++)
+        sp_plan_step(&plan, SP_PHASE_LOOP, step, step, true);
+    ck_assert(sp_plan_done(&plan));
+    sp_plan_rearm(&plan);
+    ck_assert_uint_eq(sp_plan_step(&plan, SP_PHASE_LOOP, 1, 10, true), 0);
+    ck_assert_uint_eq(sp_plan_step(&plan, SP_PHASE_LOOP, 2, 20, true), 3);
+}
+
 Suite *unit_suite(void)
 {
     TCase *cases = tcase_create("plan");
@@ -125,6 +163,9 @@ Suite *unit_suite(void)
     tcase_add_test(cases, a_step_that_began_too_early_is_counted_as_missed);
     tcase_add_test(cases, the_time_cap_counts_only_kept_steps);
     tcase_add_test(cases, a_recount_gives_the_range_a_new_window);
+    tcase_add_test(cases, an_endless_schedule_needs_one_entry_and_goes_on_after_a_cap);
+    tcase_add_test(cases, a_congested_plan_skips_whole_windows_but_never_the_first);
+    tcase_add_test(cases, a_recount_takes_a_schedule_back_to_its_first_cycle);
     Suite *suite = suite_create("plan");
     suite_add_tcase(suite, cases);
     return suite;

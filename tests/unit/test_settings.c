@@ -118,7 +118,7 @@ static const struct {
     {"PROFILE_STEP_RANG=3", "mean PROFILE_STEP_RANGE?"},
     {"profile_step_range=3", "mean PROFILE_STEP_RANGE?"},
     {"PROFILE_STEP_MAXMB=3", "mean PROFILE_STEP_MAX_MB?"},
-    {"PROFILE_STEP_COLOUR=red", "The settings are RANGE, MARKER"},
+    {"PROFILE_STEP_COLOUR=red", "The settings are RANGE, SCHEDULE, MARKER"},
 };
 
 START_TEST(unknown_names_get_help)
