@@ -11,6 +11,11 @@ from . import absent_libraries
 PROGRAMS = Path(__file__).parent / "programs"
 
 
+def python_command(*words):
+    arguments = [PROGRAMS / word if word.endswith(".py") else word for word in words]
+    return [SIM / "run", sys.executable, *arguments]
+
+
 @pytest.fixture(scope="session")
 def environments(tmp_path_factory):
     @functools.cache
@@ -44,8 +49,7 @@ def start_python(start, environment):
     """Starts `build/sim/run python WORDS...`, in which NAME.py is a file in programs/."""
 
     def start_job(*words, within=(), env=None, **options):
-        arguments = [PROGRAMS / word if word.endswith(".py") else word for word in words]
-        command = [*within, SIM / "run", sys.executable, *arguments]
+        command = [*within, *python_command(*words)]
         return start(command, env={**environment, **(env or {})}, **options)
 
     return start_job

@@ -46,12 +46,25 @@ def mark(phase, step):
         print(json.dumps(line), file=file)
 
 
-def steps(phase, items):
-    """Marks each iteration before its item is fetched, and the end of the loop."""
-    iterator = iter(items)
-    for _ in range(len(items)):
-        counts[phase] += 1
-        switch_profilers(phase, counts[phase])
-        mark(phase, counts[phase])
-        yield next(iterator)
+def begin(phase):
+    """Marks the start of the phase's next step, for loops that `steps` cannot wrap."""
+    counts[phase] += 1
+    switch_profilers(phase, counts[phase])
+    mark(phase, counts[phase])
+
+
+def end():
+    """Marks the end of a loop. What follows belongs to no step."""
     mark(None, None)
+
+
+def steps(phase, items, micro_batches=1):
+    """Marks each step before its first item is fetched, and the end of the loop."""
+    iterator = iter(items)
+    for index in range(len(items)):
+        if index % micro_batches == 0:
+            begin(phase)
+        yield next(iterator)
+    end()
+    # Some loaders tidy up only when they are asked for an item too many.
+    next(iterator, None)
