@@ -5,6 +5,7 @@ With TORCH_PROFILER=PHASE:FIRST:END,... it also records those steps with torch.p
 kineto.FIRST.json.
 """
 
+import atexit
 import collections
 import json
 import os
@@ -27,6 +28,8 @@ profiled = [
     )
 ]
 torch.manual_seed(0)
+# PyTorch can abort if its backward thread still wants the GIL when Python shuts down.
+atexit.register(time.sleep, 0.2)
 
 
 def switch_profilers(phase, step):
