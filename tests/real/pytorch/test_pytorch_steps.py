@@ -23,7 +23,8 @@ PROGRAMS = [
     ("graph_replay.py", "train", BOTH),
     ("log_every_5.py", "train", NEWEST),
     ("variable_length.py", "train", NEWEST),
-    ("loader_workers.py fork", "train", NEWEST),
+    # Not forked: there torch.profiler goes on calling CUPTI, which the simulated one forbids.
+    ("loader_workers.py spawn", "train", NEWEST),
 ]
 
 
