@@ -17,6 +17,13 @@ static bool blocks_host(const struct sp_call *call)
     return call->kind == SP_OP_COPY && call->synchronous && call->direction == SP_DOWNLOAD;
 }
 
+static void note_work(const struct sp_call *call, struct sp_label label, unsigned state)
+{
+    if (state & SP_SITES_WANTED)
+        sp_sites_note(call->ring, label, call->start);
+    sp_stepper_note(call->ring, label, call->start, 0);
+}
+
 static void note_launch(struct sp_call *call, unsigned state)
 {
     struct sp_label label = {.id = (uint32_t)sp_hash_number((uintptr_t)call->handle),
@@ -33,7 +40,7 @@ static void note_launch(struct sp_call *call, unsigned state)
     bool may_be_hit = (label.traits & SP_TRAIT_MARKED) ||
                       (call->kind == SP_OP_GRAPH && sp_config.marker.kind == SP_MARKER_GRAPH);
     if (may_be_hit || (state & (SP_JOURNAL_ALL | SP_NOTE_NEXT)))
-        sp_stepper_note(call->ring, label, call->start, 0);
+        note_work(call, label, state);
     sp_ring_count_launch(call->ring);
 }
 
@@ -52,7 +59,7 @@ static void enter_work(struct sp_call *call)
     if (is_launch)
         note_launch(call, state);
     else if (call->direction == SP_UPLOAD && (state & (SP_JOURNAL_ALL | SP_NOTE_NEXT)))
-        sp_stepper_note(call->ring, (struct sp_label){.kind = SP_SIGNAL_UPLOAD}, call->start, 0);
+        note_work(call, (struct sp_label){.kind = SP_SIGNAL_UPLOAD}, state);
 
     /* Read again: this very call may have begun the warm-up. */
     call->recorded = sp_state() & SP_RECORDING;
@@ -81,8 +88,11 @@ static void enter_stream_call(struct sp_call *call)
         return;
 
     bool is_sync = sp_op_is_sync((enum sp_op)call->kind);
-    if (!is_sync && (sp_state() & SP_CAPTURING) && sp_driver_is_capturing(call->stream))
+    if (!is_sync && (sp_state() & SP_CAPTURING) && sp_driver_is_capturing(call->stream)) {
+        if (call->kind == SP_OP_KERNEL && (sp_state() & SP_SITES_WANTED))
+            sp_sites_note_captured_launch();
         return;
+    }
     call->counted = true;
     if (sp_op_is_work((enum sp_op)call->kind)) {
         enter_work(call);
@@ -194,8 +204,10 @@ static void leave_uncounted(const struct sp_call *call, CUresult result)
     } else if (call->kind == SP_CALL_END_CAPTURE) {
         /* Most failures end the capture too; one from the wrong thread or stream does not. */
         bool over = succeeded || !sp_driver_is_capturing(call->stream);
-        if (over && sp_capture_closed(call->stream) && call->ring)
-            sp_stepper_note(call->ring, (struct sp_label){.kind = SP_SIGNAL_CAPTURED}, sp_now(), 0);
+        if (over && sp_capture_closed(call->stream) && call->ring) {
+            struct sp_label label = {.kind = SP_SIGNAL_CAPTURED, .traits = sp_sites_end_capture()};
+            sp_stepper_note(call->ring, label, sp_now(), 0);
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 #define SP_HOOKS_CALL_H
 
 #include "hooks/kernels.h"
+#include "hooks/sites.h"
 #include "trace/event.h"
 #include "window/state.h"
 
@@ -62,6 +63,8 @@ SP_INLINE bool sp_launch_is_idle(unsigned state, const void *function)
         const struct sp_kernel *kernel = sp_kernel_known(function);
         if (!kernel)
             return false;
+        if (state & SP_SITES_WANTED)
+            return sp_sites_try_append(ring, &kernel->label);
         if (state & SP_JOURNAL_ALL)
             return sp_ring_try_append(ring, &kernel->label);
         if (kernel->label.traits & SP_TRAIT_MARKED)

@@ -2,6 +2,7 @@
 
 #include "base/kernel_name.h"
 #include "base/loader.h"
+#include "collect/python_frames.h"
 #include "window/lifecycle.h"
 #include "window/state.h"
 
@@ -42,6 +43,7 @@ void sp_driver_prepare(void)
         get_kernel_name = (PFN_cuKernelGetName_v12030)sp_driver_symbol("cuKernelGetName");
         if (sp_config.marker.kind == SP_MARKER_KERNEL)
             sp_demangler_load();
+        sp_python_prepare();
         prepared = true;
     }
     errno = saved_errno;

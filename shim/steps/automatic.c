@@ -1,50 +1,129 @@
+/* The detector counts by the launch sequence, unless Python frames show an optimizer at work. */
 #include "steps/automatic.h"
+
+#include "steps/frames/trainer.h"
+#include "steps/site.h"
 
 #include <stdlib.h>
 
 struct sp_automatic {
-    struct sp_detector *detector;
+    struct sp_turn_sink sink;
+    struct sp_detector *detector; /* NULL once the trainer has begun */
+    struct sp_trainer *trainer;   /* NULL under `sequence` */
+    const char *void_because;     /* the detector has reported turns, which the trainer's replace */
 };
+
+static void begin_detected(void *context, enum sp_phase phase, uint64_t number,
+                           const struct sp_moment *at)
+{
+    struct sp_automatic *automatic = context;
+    automatic->void_because = phase == SP_PHASE_LOOP ? "training began after a forward-only loop"
+                                                     : "the optimizer has now been seen to run";
+    automatic->sink.begin(automatic->sink.context, phase, number, at);
+}
+
+static void begin_trained(void *context, enum sp_phase phase, uint64_t number,
+                          const struct sp_moment *at)
+{
+    struct sp_automatic *automatic = context;
+    automatic->sink.begin(automatic->sink.context, phase, number, at);
+}
+
+static void recount(void *context, const char *why)
+{
+    struct sp_automatic *automatic = context;
+    automatic->void_because = NULL;
+    automatic->sink.recount(automatic->sink.context, why);
+}
 
 struct sp_automatic *sp_automatic_create(const struct sp_turn_sink *sink, enum sp_turn_unit unit)
 {
     struct sp_automatic *automatic = calloc(1, sizeof *automatic);
-    if (automatic)
-        automatic->detector = sp_detector_create(sink, unit);
-    if (automatic && automatic->detector)
+    if (!automatic)
+        return NULL;
+    automatic->sink = *sink;
+    automatic->detector =
+        sp_detector_create(&(struct sp_turn_sink){automatic, begin_detected, recount}, unit);
+    if (unit == SP_UNIT_ITERATION)
+        automatic->trainer =
+            sp_trainer_create(&(struct sp_turn_sink){automatic, begin_trained, recount});
+    if (automatic->detector && (automatic->trainer || unit != SP_UNIT_ITERATION))
         return automatic;
-    free(automatic);
+    sp_automatic_destroy(automatic);
     return NULL;
 }
 
 void sp_automatic_destroy(struct sp_automatic *automatic)
 {
     sp_detector_destroy(automatic->detector);
+    sp_trainer_destroy(automatic->trainer);
     free(automatic);
+}
+
+static void hand_over(struct sp_automatic *automatic)
+{
+    sp_detector_destroy(automatic->detector);
+    automatic->detector = NULL;
+    if (automatic->void_because)
+        recount(automatic, automatic->void_because);
+}
+
+/* One site at a time, so that the hand-over comes before the trainer's first turn. */
+static size_t feed_both(struct sp_automatic *automatic, const struct sp_signal *signals,
+                        size_t count)
+{
+    size_t run = 0;
+    while (run < count && signals[run].kind != SP_SIGNAL_SITE)
+        run++;
+    sp_detector_feed(automatic->detector, signals, run);
+    run += run < count;
+    sp_trainer_feed(automatic->trainer, signals, run);
+    if (sp_trainer_has_begun(automatic->trainer))
+        hand_over(automatic);
+    return run;
 }
 
 void sp_automatic_feed(struct sp_automatic *automatic, const struct sp_signal *signals,
                        size_t count)
 {
-    sp_detector_feed(automatic->detector, signals, count);
+    if (!automatic->trainer || !sp_sites_exist()) {
+        sp_detector_feed(automatic->detector, signals, count);
+        return;
+    }
+    size_t taken = 0;
+    while (taken < count && automatic->detector)
+        taken += feed_both(automatic, signals + taken, count - taken);
+    sp_trainer_feed(automatic->trainer, signals + taken, count - taken);
 }
 
 void sp_automatic_finish(struct sp_automatic *automatic)
 {
-    sp_detector_finish(automatic->detector);
+    if (automatic->detector)
+        sp_detector_finish(automatic->detector);
+    else
+        sp_trainer_finish(automatic->trainer);
 }
 
 void sp_automatic_outlook(const struct sp_automatic *automatic, struct sp_outlook *outlook)
 {
-    sp_detector_outlook(automatic->detector, outlook);
+    if (automatic->detector)
+        sp_detector_outlook(automatic->detector, outlook);
+    else
+        sp_trainer_outlook(automatic->trainer, outlook);
 }
 
 void sp_automatic_describe(const struct sp_automatic *automatic, struct sp_text *text)
 {
-    sp_detector_describe(automatic->detector, text);
+    if (automatic->detector)
+        sp_detector_describe(automatic->detector, text);
+    else
+        sp_trainer_describe(automatic->trainer, text);
 }
 
 void sp_automatic_doubt(const struct sp_automatic *automatic, struct sp_text *text)
 {
-    sp_detector_doubt(automatic->detector, text);
+    if (automatic->detector)
+        sp_detector_doubt(automatic->detector, text);
+    else
+        sp_trainer_doubt(automatic->trainer, text);
 }

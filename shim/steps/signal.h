@@ -17,6 +17,7 @@ enum sp_signal_kind {
     SP_SIGNAL_SYNC_COPY, /* a blocking device-to-host copy */
     SP_SIGNAL_CAPTURED,  /* a stream capture has ended */
     SP_SIGNAL_MARK,      /* an NVTX range or mark that matches the marker */
+    SP_SIGNAL_SITE,      /* its thread's next launch or upload is from another site */
 };
 
 /* A point in the process's life. Every field is a running total, so none ever decreases. */
@@ -28,10 +29,10 @@ struct sp_moment {
 
 struct sp_signal {
     struct sp_moment at;
-    uint32_t id;     /* KERNEL: a hash of its name. GRAPH: a hash of its handle */
+    uint32_t id;     /* KERNEL: a hash of its name. GRAPH: of its handle. SITE: its number */
     uint16_t thread; /* a small index, reused after a thread exits */
     uint8_t kind;    /* enum sp_signal_kind */
-    uint8_t traits;  /* KERNEL: bits from steps/kernel_traits.h */
+    uint8_t traits;  /* KERNEL: bits from steps/kernel_traits.h. CAPTURED: of all it held */
 };
 
 static inline bool sp_signal_is_launch(const struct sp_signal *signal)

@@ -3,6 +3,7 @@
 #include "base/intern.h"
 #include "base/thread.h"
 #include "collect/cupti_search.h"
+#include "collect/python_frames.h"
 #include "trace/file.h"
 #include "trace/json.h"
 #include "trace/ledger.h"
@@ -184,7 +185,8 @@ static unsigned start_counting(void)
     /* Registered after the CUDA runtime's own handler, so it runs while CUDA still works. */
     (void)atexit(sp_lifecycle_exit);
     return SP_ON | SP_FIRST_LAUNCH | SP_NOTE_NEXT | (every_launch ? SP_JOURNAL_ALL : 0) |
-           (marker == SP_MARKER_KERNEL ? SP_MATCH_KERNELS : 0);
+           (marker == SP_MARKER_KERNEL ? SP_MATCH_KERNELS : 0) |
+           (marker == SP_MARKER_AUTO && sp_python_is_readable() ? SP_SITES_WANTED : 0);
 }
 
 bool sp_lifecycle_start(void)

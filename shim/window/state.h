@@ -16,6 +16,7 @@ enum sp_state_bit {
     SP_NOTE_NEXT = 1 << 5,     /* the next launch or upload may start a step */
     SP_CAPTURING = 1 << 6,     /* a stream capture is open */
     SP_RECORDING = 1 << 7,     /* collection is on, so calls become events */
+    SP_SITES_WANTED = 1 << 8,  /* with SP_JOURNAL_ALL: it needs their Python sites too */
 };
 
 /* With any of these set, a launch leaves the idle path. */
