@@ -156,7 +156,8 @@ static void go_back(struct sp_follower *follower, const struct sp_mark *here,
     if (sp_lore_is_pass(lore, &start.visit.effort, &here->visit.effort)) {
         take_forward_only(follower, &start);
         loosen(follower, here, true);
-        follower->eval_exit = is_top(follower, &start) ? NULL : source;
+        bool in_place = is_top(follower, &start) || source == follower->loss;
+        follower->eval_exit = in_place ? NULL : source;
     } else if (follower->was_cut && sp_site_precedes(site, sp_site(follower->loose.visit.site))) {
         cut(follower, here);
     }
@@ -285,7 +286,7 @@ static void take_update(struct sp_follower *follower, const struct sp_mark *here
         follower->step.ending = "a graph";
     follower->in_step = follower->has_gradients = follower->came_round = follower->is_loose = false;
     follower->update = follower->anchor = site;
-    follower->last_update = here->position;
+    follower->last_update = *here;
 }
 
 static void take_move(struct sp_follower *follower, const struct sp_mark *here)
@@ -310,8 +311,10 @@ static void take_move(struct sp_follower *follower, const struct sp_mark *here)
     }
     follower->place = site;
     follower->role = role;
-    if (role == SP_SITE_BACKWARD)
+    if (role == SP_SITE_BACKWARD) {
+        follower->loss = place;
         take_backward(follower, here);
+    }
 }
 
 void sp_follower_take(struct sp_follower *follower, uint64_t position)
@@ -393,7 +396,10 @@ void sp_follower_outlook(const struct sp_follower *follower, struct sp_outlook *
         .period = follower->sample_launches,
         .final = true,
     };
-    if (follower->question != SP_NO_QUESTION)
+    /* Between steps, the next may be starting on any thread. */
+    if (!follower->in_step)
+        outlook->settled_ns = SP_MAX(follower->turn_start.ns, follower->last_update.visit.at.ns);
+    else if (follower->question != SP_NO_QUESTION)
         outlook->settled_ns = follower->asked.visit.at.ns;
     else if (follower->is_loose)
         outlook->settled_ns = follower->loose.visit.at.ns;

@@ -37,6 +37,7 @@ struct sp_follower {
     const struct sp_site *place;
     enum sp_site_role role;
     const struct sp_site *anchor;    /* of the last backward pass or update, until it is passed */
+    const struct sp_site *loss;      /* the last site before the last backward pass */
     const struct sp_site *eval_exit; /* the last site in an evaluation's loop */
 
     /* The visits since the last backward pass, update or cut: any turn to come begins in them. */
@@ -51,7 +52,7 @@ struct sp_follower {
     bool came_round;    /* since the last update, the program has gone back above it */
     const struct sp_site *update;
     const void *first_optimizer, *last_optimizer;
-    uint64_t last_update;   /* its position */
+    struct sp_mark last_update;
     uint64_t habits_until;  /* the position up to which sites have been marked as training's */
     uint32_t backward_from; /* the total of backward launches when the latest pass began */
 

@@ -54,7 +54,8 @@ static void follow(struct sp_trainer *trainer, uint64_t position)
     const struct sp_visit *visit = sp_visit_at(&trainer->visits, position);
     if (visit->thread != follower->thread && is_update(visit) && follower->has_gradients) {
         sp_follower_switch(follower, visit->thread);
-        uint64_t from = SP_MAX(follower->last_update + 1, sp_visits_oldest(&trainer->visits));
+        uint64_t from =
+            SP_MAX(follower->last_update.position + 1, sp_visits_oldest(&trainer->visits));
         for (; from < position; from++)
             sp_follower_take(follower, from);
     }

@@ -96,7 +96,9 @@ size_t sp_visits_feed(struct sp_visits *visits, const struct sp_signal *signals,
             take_capture(visits, signal);
         }
     }
-    if (taken > 0)
+    if (taken > 0) {
         visits->now = signals[taken - 1].at;
+        visits->now.launch += sp_signal_is_launch(&signals[taken - 1]);
+    }
     return taken;
 }
