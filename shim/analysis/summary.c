@@ -67,6 +67,8 @@ void sp_summary_add(struct sp_summary *summary, const struct sp_event *work)
 
 uint64_t sp_summary_lost(const struct sp_summary *summary)
 {
+    if (summary->host_only_by_choice)
+        return summary->dropped;
     /* A dropped kernel record shows up in both counts. */
     return SP_MAX(summary->launches - summary->launches_recorded,
                   summary->untimed + summary->dropped);
@@ -178,8 +180,11 @@ void sp_summary_report(const struct sp_summary *summary, struct sp_text *out)
         sp_text_format(out, "busy %s%u%%", sp_summary_lost(summary) ? "at least " : "",
                        percent(device->busy.total, span_of(summary, device)));
     }
-    sp_text_format(out, ", %" PRIu64 " of %" PRIu64 " launches recorded",
-                   summary->launches_recorded, summary->launches);
+    if (summary->host_only_by_choice)
+        sp_text_format(out, ", %" PRIu64 " launches", summary->launches);
+    else
+        sp_text_format(out, ", %" PRIu64 " of %" PRIu64 " launches recorded",
+                       summary->launches_recorded, summary->launches);
     if (summary->untimed > 0)
         sp_text_format(out, ", %" PRIu64 " records untimed", summary->untimed);
     if (summary->dropped > 0)

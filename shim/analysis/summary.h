@@ -19,6 +19,7 @@ struct sp_summary {
     uint64_t launches, launches_recorded;
     uint64_t untimed, dropped;
     bool host_only;
+    bool host_only_by_choice; /* so a launch with no GPU record is no loss */
 
     uint64_t kernels, copies, memsets;
     uint64_t kernel_ns;

@@ -1,6 +1,7 @@
 #include "settings/settings.h"
 
 #include "base/clock.h"
+#include "settings/scan.h"
 #include "settings/values.h"
 
 #include <strings.h>
@@ -41,6 +42,25 @@ static const char *parse_first(struct sp_settings *settings, const char *value)
 static const char *parse_warmup(struct sp_settings *settings, const char *value)
 {
     return sp_parse_count(value, 0, SP_LARGEST_STEP, &settings->warmup);
+}
+
+const struct sp_tool_row sp_tool_rows[SP_TOOL_COUNT] = {
+#define SP_TOOL(name, role, meaning) {#name, role, meaning},
+#include "settings/tools.def"
+};
+
+static const char *parse_tool(struct sp_settings *settings, const char *value)
+{
+    for (settings->tool = 0; settings->tool < SP_TOOL_COUNT; settings->tool++) {
+        const char *at = value;
+        if (sp_take(&at, sp_tool_rows[settings->tool].name) && *at == '\0')
+            return NULL;
+    }
+    settings->tool = 0;
+#define SP_TOOL(name, role, meaning) "; " #name " " meaning
+    return "there is no such tool"
+#include "settings/tools.def"
+        ;
 }
 
 static const char *parse_output(struct sp_settings *settings, const char *value)
@@ -119,6 +139,7 @@ static const struct {
     {"EVERY", parse_every, "1", "4", "makes one step of four marker hits"},
     {"FIRST", parse_first, "1", "1001", "numbers a resumed job's steps from 1001"},
     {"WARMUP", parse_warmup, "1", "2", "turns CUPTI on two steps before each range"},
+    {"TOOL", parse_tool, "cupti", "host", "never loads CUPTI"},
     {"OUTPUT", parse_output, "stepprof-out", "/tmp/profiles", "writes there"},
     {"RUN", parse_run, NULL, "baseline", "names the run's folder"},
     {"WATCH", parse_watch, "0", "1", "keeps the ledger for the whole job; 0 does not"},

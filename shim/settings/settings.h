@@ -51,6 +51,25 @@ static inline bool sp_marker_is_automatic(enum sp_marker_kind kind)
     return kind <= SP_MARKER_SEQUENCE;
 }
 
+enum sp_tool_id {
+#define SP_TOOL(name, ...) SP_TOOL_ID_##name,
+#include "settings/tools.def"
+    SP_TOOL_COUNT
+};
+
+enum sp_tool_role {
+    SP_TOOL_TRACES,   /* we write the trace */
+    SP_TOOL_IS_GATED, /* another program does, and we tell it when */
+};
+
+struct sp_tool_row {
+    const char *name;
+    enum sp_tool_role role;
+    const char *meaning;
+};
+
+extern SP_HIDDEN const struct sp_tool_row sp_tool_rows[SP_TOOL_COUNT];
+
 enum sp_detach {
     SP_DETACH_AUTO,
     SP_DETACH_ALWAYS,
@@ -65,6 +84,7 @@ enum sp_setting {
     SP_SETTING_EVERY,
     SP_SETTING_FIRST,
     SP_SETTING_WARMUP,
+    SP_SETTING_TOOL,
     SP_SETTING_OUTPUT,
     SP_SETTING_RUN,
     SP_SETTING_WATCH,
@@ -83,7 +103,8 @@ struct sp_settings {
     struct sp_schedule schedule; /* all zeros if there is none, as there is with ranges */
     struct sp_marker marker;
     uint64_t every, first;
-    uint64_t warmup;                  /* the schedule's, if there is one */
+    uint64_t warmup; /* the schedule's, if there is one */
+    enum sp_tool_id tool;
     const char *output, *run, *cupti; /* `run` and `cupti` may be NULL */
     bool watch;
     enum sp_detach detach;

@@ -1,10 +1,9 @@
 #include "window/control.h"
 
 #include "base/thread.h"
-#include "collect/cupti_activity.h"
-#include "collect/cupti_buffers.h"
 #include "collect/cupti_detach.h"
 #include "collect/cupti_host.h"
+#include "collect/tool.h"
 #include "trace/file.h"
 #include "trace/inbox.h"
 #include "window/lifecycle.h"
@@ -38,6 +37,12 @@ static atomic_bool has_thread, has_work, tracing, ever_traced, finishing;
  */
 static atomic_bool switching;
 static _Atomic int captures, host_calls;
+
+/* NULL if the tool wants no GPU records. Then nothing attaches, and no host thread waits. */
+static const struct sp_recorder *recorder(void)
+{
+    return sp_tool(&sp_config)->recorder;
+}
 
 static bool claim_switch(bool despite_captures)
 {
@@ -121,7 +126,7 @@ static void attach(uint64_t number)
     }
     in_cupti_since = sp_now();
     sp_cupti_detach_cancel();
-    const char *failure = sp_cupti_start(sp_config.cupti);
+    const char *failure = recorder()->start(&sp_config);
     /* Again, now that CUPTI has registered its own clean-up: ours must run first. */
     if (!failure && !ever_traced)
         (void)atexit(sp_lifecycle_exit);
@@ -159,7 +164,7 @@ static void poll_cupti(struct watch *watch)
     uint64_t now = sp_now();
     watch->polled_at = now;
     in_cupti_since = now;
-    const char *failure = sp_cupti_poll();
+    const char *failure = recorder()->poll();
     in_cupti_since = 0;
     if (failure && !watch->poll_failed)
         sp_log(SP_LOG_DEBUG, "%s", failure);
@@ -168,7 +173,7 @@ static void poll_cupti(struct watch *watch)
         return;
 
     if (watch->probe.at && now > watch->probe.at + DELIVERY_MARGIN &&
-        sp_cupti_buffers_returned(watch->probe.buffers)) {
+        recorder()->buffers_returned(watch->probe.buffers)) {
         bool quiet = watch->probe.at > watch->progressed_at + QUIET - DELIVERY_MARGIN;
         announce_delivery(watch, quiet ? watch->probe.at : watch->probe.finished);
         watch->probe.at = 0;
@@ -176,7 +181,7 @@ static void poll_cupti(struct watch *watch)
     if (!watch->probe.at) {
         watch->probe.at = now;
         watch->probe.finished = watch->finished;
-        watch->probe.buffers = sp_cupti_buffers_issued();
+        watch->probe.buffers = recorder()->buffers_issued();
     }
 }
 
@@ -202,9 +207,9 @@ static void stop_tracing(void)
 {
     in_cupti_since = sp_now();
     if (captures > 0 && host_calls == 0 && finishing)
-        sp_cupti_salvage();
+        recorder()->salvage();
     else
-        sp_cupti_stop();
+        recorder()->stop();
     tracing = false;
     release_switch();
     sp_log(SP_LOG_DEBUG, "CUPTI is off");
@@ -244,7 +249,8 @@ static bool try_to_end(const struct watch *watch, uint64_t needed)
 
 static void run_collection(uint64_t number)
 {
-    attach(number);
+    if (recorder())
+        attach(number);
     ready = number;
     sp_bell_ring(&changed);
 
@@ -373,7 +379,7 @@ void sp_control_await_attach(bool thread_is_capturing)
 {
     static _Atomic uint64_t waited_for_capture, waited_in_vain;
     uint64_t number = begun;
-    if (ready == number || !has_work)
+    if (ready == number || !has_work || !recorder())
         return;
     /* The capture may be waiting for this very thread, so that wait is short, and made once. */
     if (captures > 0 && !thread_is_capturing && waited_for_capture != number &&

@@ -2,8 +2,8 @@
 
 #include "base/intern.h"
 #include "base/thread.h"
-#include "collect/cupti_search.h"
 #include "collect/python_frames.h"
+#include "collect/tool.h"
 #include "trace/file.h"
 #include "trace/json.h"
 #include "trace/ledger.h"
@@ -54,7 +54,9 @@ static void configure_once(void)
     if (sp_config.armed) {
         sp_log_set_level(sp_config.log);
         sp_output_configure(sp_config.output, sp_config.run);
-        sp_cupti_search_prepare();
+        const struct sp_recorder *recorder = sp_tool(&sp_config)->recorder;
+        if (recorder)
+            recorder->configure();
         pthread_atfork(sp_intern_lock, sp_intern_unlock, after_fork_in_child);
     } else if (sp_config.complaints.length == 0) {
         sp_settings_free(&sp_config);

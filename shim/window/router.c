@@ -2,6 +2,8 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "collect/tool.h"
+#include "window/state.h"
 #include "window/stepper.h"
 #include "window/window.h"
 
@@ -107,6 +109,11 @@ static const struct sp_notice *gap_within(uint64_t start, uint64_t end)
     return NULL;
 }
 
+static bool wants_gpu_records(void)
+{
+    return sp_tool(&sp_config)->recorder != NULL;
+}
+
 struct place {
     struct sp_window *window;
     struct sp_window_step *step;
@@ -178,7 +185,8 @@ enum sp_route sp_router_event(const struct sp_event *event)
         return SP_ROUTE_WRITTEN;
     }
     /* While CUPTI is on, its own record of a sync is the one to show. */
-    if (event->kind == SP_EVENT_CALL && !gap_within(event->start, event->start))
+    if (event->kind == SP_EVENT_CALL && wants_gpu_records() &&
+        !gap_within(event->start, event->start))
         return SP_ROUTE_WRITTEN;
     enum sp_route route = write_event(place_at(event->at), event);
     if (event->kind == SP_EVENT_MARK)
@@ -224,6 +232,7 @@ static void close_window(struct sp_window *window)
     }
     const struct sp_notice *gap = gap_within(start, end);
     struct sp_summary *summary = &window->summary;
+    summary->host_only = summary->host_only_by_choice = !wants_gpu_records();
     if (gap) {
         summary->host_only = summary->devices.count == 0;
         if (!window->reason || summary->host_only) {

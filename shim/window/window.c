@@ -236,6 +236,7 @@ static void add_members(struct sp_text *text, const struct sp_window *window)
     sp_json_string(text, "phase", sp_phase_name(window->phase));
     sp_json_number(text, "first_step", window->steps.items[0].number);
     sp_json_number(text, "last_step", last_step(window)->number);
+    sp_json_string(text, "tool", sp_tool_rows[sp_config.tool].name);
     sp_json_bool(text, "complete", !window->reason);
     sp_json_number(text, "lost", sp_summary_lost(&window->summary));
     if (window->reason)
@@ -261,7 +262,9 @@ void sp_window_close(struct sp_window *window)
     write_steps(window);
     total_steps(window);
     if (!window->reason && sp_summary_lost(&window->summary) > 0)
-        window->reason = "some GPU records were lost or had no times";
+        window->reason = window->summary.host_only_by_choice
+                             ? "some calls came faster than they could be written"
+                             : "some GPU records were lost or had no times";
 
     struct sp_text members = {0};
     struct sp_text folder = {0};

@@ -27,6 +27,8 @@ def fail(run):
         ("MARKER", "kernel"),
         ("EVERY", "0"),
         ("WARMUP", "-1"),
+        ("SCHEDULE", "wait=1"),
+        ("TOOL", "nvprof"),
         ("DETACH", "maybe"),
         ("MAX_MB", "lots"),
         ("RUN", "../elsewhere"),
@@ -35,7 +37,7 @@ def fail(run):
     ids=lambda value: value[:12],
 )
 def test_a_bad_setting_is_named_with_its_value_and_an_example(fail, name, value):
-    job = fail(**{"RANGE": "3:5", name: value})
+    job = fail(**{"WATCH": "1", name: value})
     (message,) = job.messages
     assert message.startswith(f"PROFILE_STEP_{name}={value[:30]}")
     assert message.count(f"PROFILE_STEP_{name}=") == 2

@@ -13,6 +13,14 @@ def test_the_settings_page_lists_the_settings_table_with_its_defaults():
     assert re.findall(r"^\| `(\w+)` \| (?:`(.*?)` )?\|", page, re.M) == table
 
 
+def test_the_settings_page_lists_the_tools_table():
+    source = (ROOT / "shim/settings/tools.def").read_text()
+    table = re.findall(r'^SP_TOOL\((\w+), \w+, "(.*)"\)', source, re.M)
+    section = (ROOT / "docs/settings.md").read_text().partition("\n| `TOOL` | It")[2]
+    assert len(table) > 1
+    assert re.findall(r"^\| `(\w+)` \| (.*) \|", section.partition("\n\n")[0], re.M) == table
+
+
 def test_the_readme_lists_every_page_and_no_link_is_broken():
     readme = ROOT / "README.md"
     pages = sorted((ROOT / "docs").glob("*.md"))
