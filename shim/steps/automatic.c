@@ -106,10 +106,13 @@ void sp_automatic_finish(struct sp_automatic *automatic)
 
 void sp_automatic_outlook(const struct sp_automatic *automatic, struct sp_outlook *outlook)
 {
-    if (automatic->detector)
-        sp_detector_outlook(automatic->detector, outlook);
-    else
+    if (!automatic->detector) {
         sp_trainer_outlook(automatic->trainer, outlook);
+        return;
+    }
+    sp_detector_outlook(automatic->detector, outlook);
+    if (automatic->trainer && sp_trainer_may_be_beginning(automatic->trainer))
+        outlook->reach[SP_PHASE_TRAIN] = SP_MAX(outlook->reach[SP_PHASE_TRAIN], 1);
 }
 
 void sp_automatic_describe(const struct sp_automatic *automatic, struct sp_text *text)

@@ -246,11 +246,13 @@ START_TEST(a_step_with_a_closure_counts_once)
     assert_exact();
 }
 
-static void unroll(int length, unsigned layer)
+static void unroll(int length, unsigned layer, bool branches)
 {
     for (int t = 0; t < length; t++) {
         FORWARD(layer);
         LAUNCH(1);
+        if (branches)
+            LAUNCH(1);
     }
 }
 
@@ -258,9 +260,10 @@ START_TEST(loops_inside_a_step_are_not_evaluation)
 {
     for (int step = 0; step < 12; step++) {
         mark(TRAIN);
-        UPLOAD();
-        CALL(unroll(3 + step * 7 % 11, _i ? 40 : 4));
-        FORWARD(_i ? 40 : 2);
+        if (_i < 2)
+            UPLOAD();
+        CALL(unroll(3 + step * 7 % 11, _i % 2 ? 40 : 4, step > 6));
+        FORWARD(_i % 2 ? 40 : 2);
         BACKWARD();
         STEP(adam);
         for (int tensor = 0; tensor < 9 && step % 5 == 4; tensor++) {
@@ -419,7 +422,7 @@ Suite *unit_suite(void)
     tcase_add_test(tests, an_optimizer_that_runs_now_and_then_is_a_stated_doubt);
     tcase_add_test(tests, a_new_optimizer_goes_on_counting);
     tcase_add_loop_test(tests, a_step_with_a_closure_counts_once, 0, 3);
-    tcase_add_loop_test(tests, loops_inside_a_step_are_not_evaluation, 0, 2);
+    tcase_add_loop_test(tests, loops_inside_a_step_are_not_evaluation, 0, 4);
     tcase_add_loop_test(tests, one_training_loop_may_follow_another, 1, 6);
     tcase_add_loop_test(tests, replays_carry_on_the_count_of_their_warm_up, 0, 8);
     tcase_add_test(tests, backward_passes_without_an_update_are_no_steps);

@@ -11,20 +11,6 @@ static bool is_top(const struct sp_follower *follower, const struct sp_mark *mar
     return sp_lore_has(follower->lore, mark->visit.site, SP_HABIT_TOP);
 }
 
-static void take_sample(struct sp_follower *follower, const struct sp_moment *end)
-{
-    const struct sp_followed_step *step = &follower->step;
-    if (follower->phase != SP_PHASE_TRAIN || !step->ending)
-        return;
-    follower->sample = *step;
-    follower->sample_launches = end->launch - follower->turn_start.launch;
-    follower->sample_ns = end->ns - follower->turn_start.ns;
-    if (step->optimizers > 0 &&
-        (follower->most_optimizers == 0 || step->optimizers < follower->fewest_optimizers))
-        follower->fewest_optimizers = step->optimizers;
-    follower->most_optimizers = SP_MAX(follower->most_optimizers, step->optimizers);
-}
-
 static void begin_turn(struct sp_follower *follower, enum sp_phase phase,
                        const struct sp_mark *start)
 {
@@ -32,7 +18,8 @@ static void begin_turn(struct sp_follower *follower, enum sp_phase phase,
     struct sp_moment at = start->visit.at;
     if (at.ns < follower->turn_start.ns || at.launch < follower->turn_start.launch)
         at = follower->turn_start;
-    take_sample(follower, &at);
+    if (follower->phase == SP_PHASE_TRAIN)
+        sp_portrait_add(&follower->portrait, &follower->step, &follower->turn_start, &at);
     follower->phase = phase;
     follower->turn_start = at;
     follower->turns[phase]++;
@@ -43,7 +30,8 @@ static void begin_turn(struct sp_follower *follower, enum sp_phase phase,
 static void begin_step(struct sp_follower *follower, const struct sp_mark *start, uint32_t passes)
 {
     begin_turn(follower, SP_PHASE_TRAIN, start);
-    follower->step = (struct sp_followed_step){.start = *start, .passes = passes};
+    follower->step = (struct sp_step_shape){.passes = passes};
+    follower->step_top = start->visit.site;
     follower->habits_until = start->position;
     follower->first_optimizer = NULL;
     follower->in_step = true;
@@ -150,7 +138,8 @@ static void go_back(struct sp_follower *follower, const struct sp_mark *here,
     }
     if (!follower->anchor)
         sp_lore_take_loop(lore, source, site, follower->turns[SP_PHASE_TRAIN]);
-    if (!follower->is_loose || sp_lore_is_inner_loop(lore, source, site))
+    if (!follower->is_loose ||
+        sp_lore_is_inner_loop(lore, source, site, is_top(follower, &follower->loose)))
         return;
     struct sp_mark start = sp_hindsight_iteration(follower, site, here->position);
     if (sp_lore_is_pass(lore, &start.visit.effort, &here->visit.effort)) {
@@ -233,10 +222,10 @@ static bool starts_step(struct sp_follower *follower, const struct sp_site *site
 static void learn_step(struct sp_follower *follower, const struct sp_mark *here)
 {
     struct sp_lore *lore = follower->lore;
-    const struct sp_followed_step *step = &follower->step;
+    const struct sp_step_shape *step = &follower->step;
     if (follower->turns[SP_PHASE_TRAIN] < 2)
         return;
-    lore->sites[step->start.visit.site].habits |= SP_HABIT_TOP;
+    lore->sites[follower->step_top].habits |= SP_HABIT_TOP;
     sp_hindsight_mark(follower, follower->habits_until, here->position, SP_HABIT_TRAINS);
     follower->habits_until = here->position;
     /* Of the steps rehearsed, one may hold a skipped update. */
@@ -246,7 +235,7 @@ static void learn_step(struct sp_follower *follower, const struct sp_mark *here)
 
 static void note_optimizer(struct sp_follower *follower, const struct sp_site *site)
 {
-    struct sp_followed_step *step = &follower->step;
+    struct sp_step_shape *step = &follower->step;
     if (site->optimizer) {
         step->optimizers +=
             !follower->first_optimizer || (site->optimizer != follower->last_optimizer &&
@@ -393,7 +382,7 @@ void sp_follower_outlook(const struct sp_follower *follower, struct sp_outlook *
     *outlook = (struct sp_outlook){
         .reach = {[SP_PHASE_TRAIN] = train_reach(follower), [SP_PHASE_EVAL] = eval_reach(follower)},
         .settled_ns = follower->visits->now.ns,
-        .period = follower->sample_launches,
+        .period = follower->portrait.usual.launches,
         .final = true,
     };
     /* Between steps, the next may be starting on any thread. */

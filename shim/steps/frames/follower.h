@@ -6,6 +6,7 @@
 #define SP_STEPS_FRAMES_FOLLOWER_H
 
 #include "steps/frames/lore.h"
+#include "steps/frames/portrait.h"
 
 /* A visit, which may since have left the log. */
 struct sp_mark {
@@ -19,13 +20,6 @@ enum sp_question {
     SP_NEW_BACKWARD, /* a new step, or more of the last? The next update tells */
     SP_EXTRA_PASS,   /* a micro-batch, or a step after a skipped update? Its backward pass tells */
     SP_LONE_FORWARD, /* evaluation, or a step that was given up? The next pass tells */
-};
-
-struct sp_followed_step {
-    struct sp_mark start;
-    uint32_t passes, optimizers;
-    const char *ending; /* the name of its last update */
-    bool replayed;      /* its update was in a graph */
 };
 
 struct sp_follower {
@@ -64,11 +58,9 @@ struct sp_follower {
     uint64_t turns[SP_PHASE_COUNT];
     enum sp_phase phase;
     struct sp_moment turn_start;
-    struct sp_followed_step step;
-    /* The last step that is over, or that has had its update if none is. */
-    struct sp_followed_step sample;
-    uint64_t sample_launches, sample_ns;
-    uint32_t fewest_optimizers, most_optimizers; /* in a step */
+    uint16_t step_top;
+    struct sp_step_shape step;
+    struct sp_portrait portrait;
 };
 
 /* Takes the visit at `position`, whichever thread's it is. */

@@ -58,10 +58,12 @@ void sp_lore_take_loop(struct sp_lore *lore, const struct sp_site *source,
 }
 
 bool sp_lore_is_inner_loop(const struct sp_lore *lore, const struct sp_site *source,
-                           const struct sp_site *target)
+                           const struct sp_site *target, bool from_top)
 {
-    return lore->sites[source->number].inner_steps >= 2 &&
-           lore->sites[target->number].inner_steps >= 2;
+    const struct sp_site_lore *head = &lore->sites[target->number];
+    if ((head->habits & (SP_HABIT_TRAINS | SP_HABIT_TOP)) == SP_HABIT_TRAINS && !lore->learning)
+        return true;
+    return head->inner_steps >= 2 && (from_top || lore->sites[source->number].inner_steps >= 2);
 }
 
 void sp_lore_settle(struct sp_lore *lore)

@@ -47,9 +47,12 @@ void sp_lore_take_forward(struct sp_lore *lore, const struct sp_effort *from,
 /* The program went back from `source` to `target` in the forward part of `step`. */
 void sp_lore_take_loop(struct sp_lore *lore, const struct sp_site *source,
                        const struct sp_site *target, uint64_t step);
-/* Whether each step has that loop, as it does an unrolled network or the sampling of rollouts. */
+/*
+ * Whether that loop lies inside a step, as an unrolled network or the sampling of rollouts does.
+ * `from_top`: the pass began where steps do.
+ */
 bool sp_lore_is_inner_loop(const struct sp_lore *lore, const struct sp_site *source,
-                           const struct sp_site *target);
+                           const struct sp_site *target, bool from_top);
 
 /* Ends the learning, and forgets what it took for steps while it knew no inner loop. */
 void sp_lore_settle(struct sp_lore *lore);

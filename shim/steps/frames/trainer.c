@@ -7,7 +7,6 @@
 #include "base/compiler.h"
 #include "steps/frames/follower.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 enum {
@@ -21,6 +20,8 @@ struct sp_trainer {
     struct sp_turn_sink sink;
     bool has_backward, has_begun, finished;
     bool lost_beginning;
+    /* Before it has begun: positions, from 1, of the last new site and each site's last visit. */
+    uint64_t novelty, visited[SP_SITES];
     uint64_t next;        /* the position of the next visit to follow */
     struct sp_mark first; /* the first update */
     struct sp_follower follower;
@@ -88,6 +89,17 @@ static bool has_learnt_enough(const struct sp_trainer *trainer, const struct sp_
            visit->at.launch - trainer->first.visit.at.launch >= LEARNING_LAUNCHES;
 }
 
+/* New code is running from its first visit until it comes round with no backward pass. */
+static void watch_for_new_code(struct sp_trainer *trainer, const struct sp_visit *visit)
+{
+    uint64_t *visited = &trainer->visited[visit->site];
+    if (*visited == 0)
+        trainer->novelty = trainer->next;
+    else if (*visited >= trainer->novelty && !trainer->has_backward)
+        trainer->novelty = 0;
+    *visited = trainer->next;
+}
+
 static void take_visit(struct sp_trainer *trainer)
 {
     uint64_t position = trainer->next++;
@@ -102,6 +114,8 @@ static void take_visit(struct sp_trainer *trainer)
         trainer->has_begun = true;
         trainer->first = (struct sp_mark){position, *visit};
         replay(trainer, NULL);
+    } else {
+        watch_for_new_code(trainer, visit);
     }
 }
 
@@ -129,6 +143,11 @@ bool sp_trainer_has_begun(const struct sp_trainer *trainer)
     return trainer->has_begun;
 }
 
+bool sp_trainer_may_be_beginning(const struct sp_trainer *trainer)
+{
+    return trainer->novelty != 0;
+}
+
 void sp_trainer_outlook(const struct sp_trainer *trainer, struct sp_outlook *outlook)
 {
     sp_follower_outlook(&trainer->follower, outlook);
@@ -143,32 +162,16 @@ void sp_trainer_outlook(const struct sp_trainer *trainer, struct sp_outlook *out
 void sp_trainer_describe(const struct sp_trainer *trainer, struct sp_text *text)
 {
     const struct sp_follower *follower = &trainer->follower;
-    bool has_sample = follower->sample.ending != NULL;
-    const struct sp_followed_step *step = has_sample ? &follower->sample : &follower->step;
-    uint64_t launches = has_sample ? follower->sample_launches
-                                   : trainer->visits.now.launch - follower->turn_start.launch;
-    sp_text_grouped(text, launches);
-    sp_text_add(text, launches == 1 ? " launch" : " launches");
-    if (step->replayed)
-        sp_text_add(text, " replaying a training graph");
-    else
-        sp_text_format(text, " ending in %s", step->ending ? step->ending : "an optimizer");
-    if (step->passes > 1)
-        sp_text_format(text, " (%" PRIu32 " micro-batches)", step->passes);
-    if (step->optimizers > 1)
-        sp_text_format(text, " (%" PRIu32 " optimizers)", step->optimizers);
-    if (has_sample) {
-        sp_text_add(text, ", ");
-        sp_text_duration(text, follower->sample_ns);
-    }
-    if (step->replayed || follower->step.replayed)
-        sp_text_add(text, ", counting the warm-up before its capture");
+    struct sp_portrait portrait = follower->portrait;
+    if (portrait.count == 0)
+        sp_portrait_add(&portrait, &follower->step, &follower->turn_start, &trainer->visits.now);
+    sp_portrait_describe(&portrait, text);
 }
 
 void sp_trainer_doubt(const struct sp_trainer *trainer, struct sp_text *text)
 {
     const struct sp_follower *follower = &trainer->follower;
-    if (follower->fewest_optimizers < follower->most_optimizers)
+    if (follower->portrait.fewest_optimizers < follower->portrait.most_optimizers)
         sp_text_add(text, "only some steps run every optimizer. If a step is N of them, set "
                           "PROFILE_STEP_EVERY=N");
     else if (trainer->lore.rotates)

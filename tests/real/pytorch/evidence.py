@@ -84,15 +84,43 @@ def kineto_events(job: Job, first_step: int) -> list[Event]:
     return list(document["traceEvents"])
 
 
+def assert_launched_in(trace: Trace, kernels: list[Event], step: TrueStep) -> None:
+    """Most steps launch the same kernels, so only the time tells one from its neighbour."""
+    called_at = {call["args"].get("correlation"): call["ts"] for call in trace.calls}
+    middle = statistics.median(called_at[kernel["args"]["correlation"]] for kernel in kernels)
+    middle_ns = trace.document["baseTimeNanoseconds"] + round(middle * 1000)
+    assert step.start_ns < middle_ns < step.end_ns
+
+
 def assert_holds_steps(trace: Trace, truth: dict[int, TrueStep], steps: range) -> None:
     assert trace.document["stepprof"]["complete"], trace.document["stepprof"]
     assert list(trace.steps) == list(steps)
     assert len(trace.kernels) == len(true_kernels(truth, steps)) > 0
-    called_at = {call["args"].get("correlation"): call["ts"] for call in trace.calls}
     for step in steps:
         kernels = [kernel for kernel in trace.kernels if kernel["args"]["step"] == step]
         assert kernels_in(kernels) == truth[step].kernels
-        # Most steps launch the same kernels, so only the time tells one from its neighbour.
-        middle = statistics.median(called_at[kernel["args"]["correlation"]] for kernel in kernels)
-        middle_ns = trace.document["baseTimeNanoseconds"] + round(middle * 1000)
-        assert truth[step].start_ns < middle_ns < truth[step].end_ns
+        assert_launched_in(trace, kernels, truth[step])
+
+
+def slack(truth: dict[int, TrueStep]) -> int:
+    """A tenth of a step: a program marks its steps only as near as its framework lets it."""
+    return int(statistics.median(step.launches for step in truth.values())) // 10
+
+
+def assert_counts_steps(job: Job, phase: str, most_off: int = 0) -> None:
+    """Every step that the program counted has its number in the ledger, and there is no other."""
+    truth = true_steps(job, phase)
+    counted = {line["step"]: line["first_launch"] for line in job.steps if line["phase"] == phase}
+    assert list(counted) == list(truth), job.stderr
+    errors = {step: counted[step] - truth[step].first_launch for step in truth}
+    assert {step: error for step, error in errors.items() if abs(error) > most_off} == {}
+
+
+def assert_holds_steps_nearly(trace: Trace, truth: dict[int, TrueStep], steps: range) -> None:
+    """As assert_holds_steps, but the launches at either end of a step may be its neighbour's."""
+    assert trace.document["stepprof"]["complete"], trace.document["stepprof"]
+    assert list(trace.steps) == list(steps)
+    for step in steps:
+        kernels = [kernel for kernel in trace.kernels if kernel["args"]["step"] == step]
+        assert len(kernels) >= len(truth[step].kernels) - 2 * slack(truth)
+        assert_launched_in(trace, kernels, truth[step])
