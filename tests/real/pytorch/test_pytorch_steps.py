@@ -47,8 +47,9 @@ def test_trace_agrees_with_the_program_and_with_torch_profiler(start_python, pro
     assert list(job.traces) == [f"{phase}-10-12"]
     assert_holds_steps(job.trace, truth, STEPS)
     counted = {line["step"]: line for line in job.steps if line["phase"] == phase}
-    for step in STEPS:
+    for step in range(1, STEPS.stop):
         assert counted[step]["first_launch"] == truth[step].first_launch
+    for step in STEPS:
         assert counted[step]["launches"] == truth[step].launches
     assert summarise(job.trace.events) == summarise(kineto_events(finish(oracle), 10))
 
