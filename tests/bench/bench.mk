@@ -16,8 +16,11 @@ $(BENCH)/libempty.so: $(BUILD)/obj/tests/bench/empty_wrapper.c.o
 $(BENCH)/launch-loop: $(BUILD)/obj/tests/bench/launch_loop.c.o $(BENCH)/libcuda.so.1
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^
 
+$(BENCH)/liblaunch_loop.so: $(BUILD)/obj/tests/bench/launch_loop.c.o $(BENCH)/libcuda.so.1
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -o $@ $^
+
 .PHONY: bench bench-programs
-bench-programs: $(BENCH)/launch-loop $(BENCH)/libempty.so
+bench-programs: $(BENCH)/launch-loop $(BENCH)/liblaunch_loop.so $(BENCH)/libempty.so
 
 bench: lib bench-programs ## measure what the library adds to each launch
 	@scripts/require python

@@ -15,7 +15,11 @@ from pathlib import Path
 from typing import Any
 
 LIBRARY = "libstepprof.so"
-ROUTES = {"lookup": "Through cuGetProcAddress", "symbol": "Through linked symbols"}
+ROUTES = {
+    "lookup": "Through cuGetProcAddress",
+    "symbol": "Through linked symbols",
+    "python": "Under 30 Python frames",
+}
 FAR_AHEAD = "1000000:1000002"
 ALREADY_OVER = "10:12"
 WARM_STEPS = 300
@@ -34,12 +38,13 @@ class Case:
 
 
 BARE = Case("nothing preloaded", None)
+AUTO = Case("before a window, auto", LIBRARY, FAR_AHEAD, "auto")
 CASES = [
     Case("empty wrapper", "bench/libempty.so"),
     Case("unarmed", LIBRARY),
     Case("before a window, sync", LIBRARY, FAR_AHEAD, "sync"),
     Case("before a window, kernel:", LIBRARY, FAR_AHEAD, "kernel:embedding*"),
-    Case("before a window, auto", LIBRARY, FAR_AHEAD, "auto"),
+    AUTO,
     Case("after the last, sync", LIBRARY, ALREADY_OVER, "sync"),
     Case("after the last, auto", LIBRARY, ALREADY_OVER, "auto"),
 ]
@@ -88,13 +93,19 @@ def require_work_done(case: Case, scratch: Path, steps: int, stderr: str) -> Non
 def run_loop(
     build: Path, case: Case, route: str, steps: int, scratch: Path, tool: list[str]
 ) -> dict[str, Any]:
-    command = [*tool, str(build / "bench/launch-loop"), route, str(WARM_STEPS), str(steps)]
+    program = [build / "bench/launch-loop"]
+    if route == "python":
+        script = Path(__file__).with_name("python_loop.py")
+        program = [Path(sys.executable), script, build / "bench/liblaunch_loop.so"]
+    command = [*tool, *map(str, program), route, str(WARM_STEPS), str(steps)]
     result = subprocess.run(
         command, env=environment(build, case, scratch), capture_output=True, text=True
     )
     if result.returncode != 0 or "cannot be preloaded" in result.stderr:
         sys.exit(f"{case.label}: status {result.returncode} from {command}\n{result.stderr}")
     require_work_done(case, scratch, WARM_STEPS + steps, result.stderr)
+    if route == "python" and case.steps and "CDLL.step" not in result.stderr:
+        sys.exit(f"{case.label}: the library read no frames\n{result.stderr}")
     report: dict[str, Any] = json.loads(result.stdout)
     return report
 
@@ -152,7 +163,7 @@ def print_route(build: Path, route: str, steps: int, repeats: int, callgrind: bo
     print(" " * 28 + f"{'launching':>11}{'others':>9}" * 2)
     bare_time, bare_count = measure(BARE)
     print(f"{BARE.label + ' (total)':<28}{cells(bare_time)}{cells(bare_count)}", flush=True)
-    for case in CASES:
+    for case in [AUTO] if route == "python" else CASES:
         time, count = measure(case)
         added_count = count - bare_count if count and bare_count else None
         print(f"{case.label:<28}{cells(time - bare_time)}{cells(added_count)}", flush=True)

@@ -75,6 +75,21 @@ static void step_by_lookup(void)
     looked_up_sync(NULL);
 }
 
+/* These and measure() are for python_loop.py. */
+void launch_stage(int stage)
+{
+    int first = 0;
+    for (int i = 0; i < stage; i++)
+        first += stages[i].launches;
+    for (int i = first; i < first + stages[stage].launches; i++)
+        looked_up_launch(sequence[i], 1, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL);
+}
+
+void end_step(void)
+{
+    looked_up_sync(NULL);
+}
+
 static double read_ns(clockid_t clock)
 {
     struct timespec now;
@@ -97,30 +112,32 @@ static double time_step(void (*step)(void))
     return elapsed;
 }
 
-int main(int argc, char **argv)
+void measure(void (*step)(void), int warm_steps, int timed_steps)
 {
-    if (argc != 4)
-        errx(EXIT_FAILURE, "usage: launch-loop symbol|lookup WARM_STEPS TIMED_STEPS");
-    void (*step)(void) = strcmp(argv[1], "symbol") == 0 ? step_by_symbol : step_by_lookup;
-    long warm_steps = strtol(argv[2], NULL, 10);
-    long timed_steps = strtol(argv[3], NULL, 10);
-
     cuInit(0);
     prepare_sequence();
     looked_up_launch = look_up("cuLaunchKernel");
     looked_up_sync = look_up("cuStreamSynchronize");
-    for (long i = 0; i < warm_steps; i++)
+    for (int i = 0; i < warm_steps; i++)
         time_step(step);
 
     double others_before = other_threads_cpu_ns();
     printf("{\"launches_per_step\": %d, \"step_ns\": [", LAUNCHES_PER_STEP);
     CALLGRIND_START_INSTRUMENTATION;
-    for (long i = 0; i < timed_steps; i++)
+    for (int i = 0; i < timed_steps; i++)
         printf("%s%ld", i ? ", " : "", (long)time_step(step));
     CALLGRIND_STOP_INSTRUMENTATION;
     printf("], \"other_threads_ns\": %.0f}\n", other_threads_cpu_ns() - others_before);
 
     if (null_driver_launches() != (uint64_t)(warm_steps + timed_steps) * LAUNCHES_PER_STEP)
         errx(EXIT_FAILURE, "some launches never reached the driver");
+}
+
+int main(int argc, char **argv)
+{
+    if (argc != 4)
+        errx(EXIT_FAILURE, "usage: launch-loop symbol|lookup WARM_STEPS TIMED_STEPS");
+    measure(strcmp(argv[1], "symbol") == 0 ? step_by_symbol : step_by_lookup,
+            (int)strtol(argv[2], NULL, 10), (int)strtol(argv[3], NULL, 10));
     return EXIT_SUCCESS;
 }

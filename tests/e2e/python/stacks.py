@@ -1,4 +1,4 @@
-"""In each kind of frame, prints the stack that the library reads, then the one that Python shows."""
+"""In each kind of frame, prints the stack that the library reads, then Python's own."""
 
 import os
 import sys

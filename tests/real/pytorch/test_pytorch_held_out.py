@@ -1,4 +1,4 @@
-"""`auto` gives each program the step numbers that it keeps itself, and captures those very steps."""
+"""`auto` gives each program the step numbers that it keeps itself, and captures those steps."""
 
 import pytest
 
