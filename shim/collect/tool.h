@@ -25,8 +25,23 @@ struct sp_recorder {
     bool (*buffers_returned)(uint64_t issued);
 };
 
+/*
+ * A program that records by itself, between our cuProfilerStart and cuProfilerStop. One thread at a
+ * time calls these, and any may be NULL.
+ */
+struct sp_gated_tool {
+    const char *usage; /* the command that makes it obey */
+    bool (*is_absent)(void);
+    /* Once, before the functions below. */
+    void (*prepare)(void);
+    /* Each ends what it showed before. Step 0 is none. */
+    void (*show_window)(bool open);
+    void (*show_step)(enum sp_phase phase, uint64_t step);
+};
+
 struct sp_tool {
     const struct sp_recorder *recorder; /* without one, a trace holds what the hooks saw */
+    const struct sp_gated_tool *gated;  /* if its role is SP_TOOL_IS_GATED */
 };
 
 const struct sp_tool *sp_tool(const struct sp_settings *settings);

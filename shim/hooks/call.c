@@ -3,14 +3,17 @@
 #include "base/thread.h"
 #include "hooks/capture.h"
 #include "hooks/driver.h"
-#include "steps/markers.h"
+#include "hooks/marks.h"
 #include "trace/inbox.h"
 #include "trace/output.h"
 #include "window/control.h"
+#include "window/gate.h"
 #include "window/lifecycle.h"
 #include "window/stepper.h"
 
 #include <errno.h>
+
+SP_TLS bool sp_thread_gives_work;
 
 static bool blocks_host(const struct sp_call *call)
 {
@@ -31,21 +34,31 @@ static void note_launch(struct sp_call *call, unsigned state)
                                  call->kind == SP_OP_GRAPH ? SP_SIGNAL_GRAPH : SP_SIGNAL_KERNEL};
     if (call->kernel)
         label = call->kernel->label;
+    else if (call->kind == SP_OP_KERNEL)
+        label.id = sp_id_with_match(label.id, 0);
     if (state & SP_FIRST_LAUNCH) {
         sp_identity();
         sp_state_clear(SP_FIRST_LAUNCH);
     }
     if (call->kind == SP_OP_GRAPH)
         sp_control_note_graph();
-    bool may_be_hit = (label.traits & SP_TRAIT_MARKED) ||
-                      (call->kind == SP_OP_GRAPH && sp_config.marker.kind == SP_MARKER_GRAPH);
+    bool may_be_hit =
+        (label.traits & SP_TRAIT_MARKED) ||
+        (call->kind == SP_OP_GRAPH && sp_has_marker(&sp_config.markers, SP_MARKER_GRAPH));
     if (may_be_hit || (state & (SP_JOURNAL_ALL | SP_NOTE_NEXT)))
         note_work(call, label, state);
     sp_ring_count_launch(call->ring);
 }
 
+static void pass_gate(bool is_launch)
+{
+    if (sp_state() & SP_GATING)
+        sp_gate_pass(sp_driver_context(), is_launch);
+}
+
 static void enter_work(struct sp_call *call)
 {
+    sp_thread_gives_work = true;
     if (call->kind == SP_OP_KERNEL)
         call->kernel = sp_kernel_find(call->handle);
     call->start = sp_ring_enter(call->ring);
@@ -67,6 +80,8 @@ static void enter_work(struct sp_call *call)
         sp_control_await_attach(sp_capture_is_own());
     else
         sp_ring_leave(call->ring);
+    if (is_launch || call->direction == SP_UPLOAD)
+        pass_gate(is_launch);
 }
 
 static void enter_stream_call(struct sp_call *call)
@@ -81,8 +96,12 @@ static void enter_stream_call(struct sp_call *call)
     }
     if (!call->stream)
         call->stream = call->per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
-    if (call->kind == SP_CALL_BEGIN_CAPTURE)
+    if (call->kind == SP_CALL_BEGIN_CAPTURE) {
+        pass_gate(false); /* the last chance until the capture ends */
         sp_capture_opening();
+    } else if (call->kind == SP_CALL_START_PROFILER) {
+        sp_marks_profiler_starting();
+    }
     call->ring = sp_journal_ring();
     if (call->kind > SP_OP_OTHER || !call->ring)
         return;
@@ -167,7 +186,7 @@ static void note_sync(const struct sp_call *call, uint64_t end)
     };
     sp_stepper_note(call->ring, (struct sp_label){.kind = signals[call->kind]}, end,
                     end - call->start);
-    if (sp_marker_is_sync(sp_config.marker.kind))
+    if (!sp_markers_back_date(&sp_config.markers) && sp_config.markers.by_style[SP_ENDS_STEP])
         sp_state_set(SP_NOTE_NEXT);
 }
 
@@ -199,6 +218,8 @@ static void leave_uncounted(const struct sp_call *call, CUresult result)
         sp_kernel_alias(made, call->handle);
     } else if (call->kind == SP_CALL_BEGIN_CAPTURE) {
         sp_capture_opened(call->stream, succeeded);
+    } else if (call->kind == SP_CALL_START_PROFILER || call->kind == SP_CALL_STOP_PROFILER) {
+        sp_marks_profiler_switched(call->kind == SP_CALL_START_PROFILER, succeeded);
     } else if (call->kind == SP_CALL_DESTROY_STREAM && succeeded) {
         sp_capture_closed(call->stream);
     } else if (call->kind == SP_CALL_END_CAPTURE) {

@@ -13,6 +13,8 @@
 enum sp_call_kind {
     SP_CALL_BEGIN_CAPTURE = SP_OP_OTHER + 1,
     SP_CALL_END_CAPTURE,
+    SP_CALL_START_PROFILER,
+    SP_CALL_STOP_PROFILER,
     SP_CALL_DESTROY_STREAM,
     SP_CALL_INIT,
     SP_CALL_NAME_KERNEL,
@@ -45,6 +47,9 @@ struct sp_call {
     const struct sp_kernel *kernel;
     uint64_t start;
 };
+
+/* The calling thread has launched or copied, so it is one of the host's own CUDA threads. */
+extern SP_HIDDEN SP_TLS bool sp_thread_gives_work;
 
 static inline enum sp_direction sp_direction_of(CUmemorytype from, CUmemorytype to)
 {
@@ -86,7 +91,7 @@ SP_INLINE bool sp_call_is_idle(struct sp_call call)
         return sp_launch_is_idle(state, call.handle);
     case SP_OP_COPY:
         if (call.direction == SP_UPLOAD)
-            return !(state & (busy | SP_JOURNAL_ALL | SP_NOTE_NEXT));
+            return !(state & (busy | SP_JOURNAL_ALL | SP_NOTE_NEXT | SP_GATING));
         return !(state & busy) && !(call.synchronous && call.direction == SP_DOWNLOAD);
     case SP_OP_MEMSET:
     case SP_OP_RECORD_EVENT:

@@ -2,6 +2,7 @@
 
 #include "base/kernel_name.h"
 #include "base/loader.h"
+#include "collect/profiler_api.h"
 #include "collect/python_frames.h"
 #include "window/lifecycle.h"
 #include "window/state.h"
@@ -41,8 +42,11 @@ void sp_driver_prepare(void)
         get_context = (PFN_cuCtxGetCurrent_v4000)sp_driver_symbol("cuCtxGetCurrent");
         get_function_name = (PFN_cuFuncGetName_v12030)sp_driver_symbol("cuFuncGetName");
         get_kernel_name = (PFN_cuKernelGetName_v12030)sp_driver_symbol("cuKernelGetName");
-        if (sp_config.marker.kind == SP_MARKER_KERNEL)
+        if (sp_has_marker(&sp_config.markers, SP_MARKER_KERNEL) ||
+            sp_has_marker(&sp_config.markers, SP_MARKER_OPTIMIZER))
             sp_demangler_load();
+        if (sp_is_gating(&sp_config))
+            sp_profiler_api_prepare(sp_driver_symbol);
         sp_python_prepare();
         prepared = true;
     }

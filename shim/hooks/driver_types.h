@@ -5,6 +5,7 @@
 #ifndef SP_HOOKS_DRIVER_TYPES_H
 #define SP_HOOKS_DRIVER_TYPES_H
 
+#include <cudaProfilerTypedefs.h>
 #include <cudaTypedefs.h>
 
 /* The header keeps this one for NVIDIA's own builds. */

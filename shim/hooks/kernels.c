@@ -54,18 +54,27 @@ static void remember(const void *handle, const struct sp_kernel *kernel)
     }
 }
 
+static void match_markers(struct sp_label *label, const char *name)
+{
+    const struct sp_marker_list *markers = &sp_config.markers;
+    unsigned phases = sp_marker_match(markers, SP_MARKER_KERNEL, name, sp_kernel_name_matches);
+    if (phases)
+        label->traits |= SP_TRAIT_MARKED;
+    phases |= sp_marker_match(markers, SP_MARKER_OPTIMIZER, name, sp_kernel_name_matches);
+    label->id = sp_id_with_match(label->id, phases);
+    if (name && (sp_has_marker(markers, SP_MARKER_KERNEL) || (label->traits & SP_TRAIT_OPTIMIZER)))
+        sp_seen_add(SP_SEEN_KERNELS, name);
+}
+
 static struct sp_label label_for(const void *handle, const char *name)
 {
+    const struct sp_marker_list *markers = &sp_config.markers;
     struct sp_label label = {.kind = SP_SIGNAL_KERNEL};
     label.id = (uint32_t)sp_hash_number(name ? sp_hash_text(name) : (uintptr_t)handle);
-    if (!name)
-        return label;
-    if (sp_marker_is_automatic(sp_config.marker.kind))
+    if (name && sp_markers_back_date(markers))
         label.traits = sp_kernel_traits(name);
-    if (sp_config.marker.kind == SP_MARKER_KERNEL) {
-        label.traits = sp_kernel_name_matches(sp_config.marker.glob, name) ? SP_TRAIT_MARKED : 0;
-        sp_seen_add(name);
-    }
+    if (!sp_markers_are_automatic(markers))
+        match_markers(&label, name);
     return label;
 }
 

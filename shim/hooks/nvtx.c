@@ -1,87 +1,41 @@
 /* NVTX 3 injection: NVTX loads this library by NVTX_INJECTION64_PATH and lets it fill its tables.
  */
-#include "base/glob.h"
 #include "base/intern.h"
-#include "base/thread.h"
-#include "hooks/capture.h"
-#include "trace/inbox.h"
-#include "window/control.h"
+#include "hooks/marks.h"
+#include "hooks/nvtx_chain.h"
 #include "window/lifecycle.h"
-#include "window/seen.h"
 #include "window/state.h"
-#include "window/stepper.h"
 
 #include <errno.h>
 
 #define NVTX_NO_IMPL
 #include <nvtx3/nvToolsExt.h>
 
-#define LONGEST_NAME 1024
 #define LONGEST_WIDE_NAME 256 /* converted on the host's stack */
 
-/* Domain and string handles are interned strings, so they need no table and no clean-up. */
-#define DOMAIN_NAME(handle) ((const char *)(handle))
+/* The calls that we handle, by module. Another tool's handlers for the rest stay as they are. */
+#define CALLS(X)                                                                                  \
+    X(CORE, MarkEx)                                                                               \
+    X(CORE, MarkA)                                                                                \
+    X(CORE, MarkW)                                                                                \
+    X(CORE, RangeStartEx)                                                                         \
+    X(CORE, RangeStartA)                                                                          \
+    X(CORE, RangeStartW) X(CORE, RangeEnd) X(CORE, RangePushEx) X(CORE, RangePushA)               \
+        X(CORE, RangePushW) X(CORE, RangePop) X(CORE2, DomainMarkEx) X(CORE2, DomainRangeStartEx) \
+            X(CORE2, DomainRangeEnd) X(CORE2, DomainRangePushEx) X(CORE2, DomainRangePop)         \
+                X(CORE2, DomainRegisterStringA) X(CORE2, DomainRegisterStringW)                   \
+                    X(CORE2, DomainCreateA) X(CORE2, DomainCreateW)
+
+enum {
+#define CALL_ID(module, call) CALL_##call,
+    CALLS(CALL_ID) CALL_COUNT
+};
+
+/* The handlers of the tool that we pass calls on to; NULL for none. */
+static _Atomic NvtxFunctionPointer next_handlers[CALL_COUNT];
+#define NEXT(call) ((nvtx##call##_impl_fntype)next_handlers[CALL_##call])
 
 static _Atomic uint64_t last_range_id;
-
-static bool is_wanted(void)
-{
-    unsigned state = sp_state();
-    return (state & SP_RECORDING) || (state != 0 && sp_config.marker.kind == SP_MARKER_NVTX);
-}
-
-static void record(enum sp_event_kind kind, nvtxDomainHandle_t domain, const char *name,
-                   uint64_t id, uint64_t ns)
-{
-    struct sp_event event = {
-        .kind = kind,
-        .op = SP_OP_OTHER,
-        .start = ns,
-        .end = ns,
-        .name = name ? strndup(name, LONGEST_NAME) : NULL,
-        .thread = sp_thread_id(),
-        .nvtx = {DOMAIN_NAME(domain), id},
-    };
-    sp_inbox_add(&event, 1);
-}
-
-static bool is_marker_hit(const char *name)
-{
-    if (!name || sp_config.marker.kind != SP_MARKER_NVTX)
-        return false;
-    if (!sp_glob_match(sp_config.marker.glob, name)) {
-        sp_seen_add(name);
-        return false;
-    }
-    sp_seen_stop();
-    return sp_lifecycle_start();
-}
-
-/* `name` is NULL at the end of a range. */
-static void annotate(enum sp_event_kind kind, nvtxDomainHandle_t domain, const char *name,
-                     uint64_t id)
-{
-    if (!is_wanted() || sp_thread_inside)
-        return;
-    int saved_errno = errno;
-    sp_thread_inside = true;
-    bool is_hit = is_marker_hit(name);
-    struct sp_ring *ring = is_hit || (sp_state() & SP_RECORDING) ? sp_journal_ring() : NULL;
-    if (ring) {
-        uint64_t ns = sp_ring_enter(ring);
-        if (is_hit)
-            sp_stepper_note(ring, (struct sp_label){.kind = SP_SIGNAL_MARK}, ns, 0);
-        bool recording = sp_state() & SP_RECORDING;
-        if (recording)
-            record(kind, domain, name, id, ns);
-        sp_ring_leave(ring);
-        /* The best moment to attach: outside any CUDA call. */
-        if (recording && is_hit)
-            sp_control_await_attach(sp_capture_is_own());
-    }
-    sp_thread_inside = false;
-    errno = saved_errno;
-}
 
 struct narrow {
     char text[LONGEST_WIDE_NAME + 4];
@@ -102,29 +56,52 @@ static const char *narrow(struct narrow *buffer, const wchar_t *wide)
     return buffer->text;
 }
 
-static void annotate_wide(enum sp_event_kind kind, nvtxDomainHandle_t domain, const wchar_t *name,
-                          uint64_t id)
+/* Our own handles are interned strings, so they need no table and no clean-up. */
+static const char *name_of_domain(nvtxDomainHandle_t domain)
 {
-    struct narrow buffer;
-    if (is_wanted())
-        annotate(kind, domain, narrow(&buffer, name), id);
+    bool is_foreign = NEXT(DomainCreateA) || NEXT(DomainCreateW);
+    return domain && is_foreign ? sp_nvtx_name_of(domain, NULL) : (const char *)domain;
 }
 
-static void annotate_event(enum sp_event_kind kind, nvtxDomainHandle_t domain,
-                           const nvtxEventAttributes_t *event, uint64_t id)
+static const char *name_of_string(nvtxDomainHandle_t domain, nvtxStringHandle_t string)
 {
-    if (!is_wanted())
-        return;
+    bool is_foreign = NEXT(DomainRegisterStringA) || NEXT(DomainRegisterStringW);
+    return string && is_foreign ? sp_nvtx_name_of(domain, string) : (const char *)string;
+}
+
+static const char *name_of_event(struct narrow *buffer, nvtxDomainHandle_t domain,
+                                 const nvtxEventAttributes_t *event)
+{
     int32_t type = event ? event->messageType : NVTX_MESSAGE_UNKNOWN;
-    const char *name = NULL;
     if (type == NVTX_MESSAGE_TYPE_ASCII)
-        name = event->message.ascii;
-    else if (type == NVTX_MESSAGE_TYPE_REGISTERED)
-        name = (const char *)event->message.registered;
-    if (type == NVTX_MESSAGE_TYPE_UNICODE)
-        annotate_wide(kind, domain, event->message.unicode, id);
-    else
-        annotate(kind, domain, name ? name : "", id);
+        return event->message.ascii;
+    if (type == NVTX_MESSAGE_TYPE_REGISTERED)
+        return name_of_string(domain, event->message.registered);
+    return type == NVTX_MESSAGE_TYPE_UNICODE ? narrow(buffer, event->message.unicode) : NULL;
+}
+
+static struct sp_annotation annotation_in(nvtxDomainHandle_t domain, enum sp_event_kind kind)
+{
+    return (struct sp_annotation){
+        .kind = kind, .domain = domain, .domain_name = name_of_domain(domain)};
+}
+
+static struct sp_annotation begin(enum sp_event_kind kind, nvtxDomainHandle_t domain,
+                                  const char *name)
+{
+    struct sp_annotation annotation = annotation_in(domain, kind);
+    annotation.name = name ? name : "";
+    sp_marks_before(&annotation);
+    return annotation;
+}
+
+static void end(enum sp_event_kind kind, nvtxDomainHandle_t domain, nvtxRangeId_t id)
+{
+    if (!sp_marks_wanted())
+        return;
+    struct sp_annotation annotation = annotation_in(domain, kind);
+    annotation.id = id;
+    sp_marks_after(&annotation);
 }
 
 static uint64_t new_range_id(void)
@@ -132,127 +109,141 @@ static uint64_t new_range_id(void)
     return atomic_fetch_add_explicit(&last_range_id, 1, memory_order_relaxed) + 1;
 }
 
-/*
- * The four ways to give a message, for each of marks, pushes and starts. Pushes and pops return
- * what they would with no tool attached.
- */
-#define FORMS(action, type, kind, new_id, finish)                                                 \
-    static type action##_in_domain(nvtxDomainHandle_t domain, const nvtxEventAttributes_t *event) \
-    {                                                                                             \
-        uint64_t id = new_id;                                                                     \
-        annotate_event(kind, domain, event, id);                                                  \
-        finish;                                                                                   \
-    }                                                                                             \
-    static type action##_event(const nvtxEventAttributes_t *event)                                \
-    {                                                                                             \
-        uint64_t id = new_id;                                                                     \
-        annotate_event(kind, NULL, event, id);                                                    \
-        finish;                                                                                   \
-    }                                                                                             \
-    static type action##_ascii(const char *name)                                                  \
-    {                                                                                             \
-        uint64_t id = new_id;                                                                     \
-        annotate(kind, NULL, name ? name : "", id);                                               \
-        finish;                                                                                   \
-    }                                                                                             \
-    static type action##_wide(const wchar_t *name)                                                \
-    {                                                                                             \
-        uint64_t id = new_id;                                                                     \
-        annotate_wide(kind, NULL, name, id);                                                      \
-        finish;                                                                                   \
+/* How each kind of call is passed on. With no next tool, a push returns what it would with none. */
+#define PASS_MARK(call, arguments) \
+    if (NEXT(call))                \
+    NEXT(call) arguments
+#define PASS_PUSH(call, arguments) \
+    int result = NEXT(call) ? NEXT(call) arguments : NVTX_NO_PUSH_POP_TRACKING
+#define PASS_START(call, arguments) \
+    nvtxRangeId_t result = annotation.id = NEXT(call) ? NEXT(call) arguments : new_range_id()
+
+// NOLINTBEGIN(bugprone-macro-parentheses): parameter lists and types cannot take parentheses
+#define FORM(call, parameters, arguments, domain, name, type, KIND, finish) \
+    static type on_##call parameters                                        \
+    {                                                                       \
+        __attribute__((unused)) struct narrow buffer;                       \
+        struct sp_annotation annotation;                                    \
+        bool wanted = sp_marks_wanted();                                    \
+        if (wanted)                                                         \
+            annotation = begin(SP_EVENT_##KIND, domain, name);              \
+        PASS_##KIND(call, arguments);                                       \
+        if (wanted)                                                         \
+            sp_marks_after(&annotation);                                    \
+        finish;                                                             \
     }
+// NOLINTEND(bugprone-macro-parentheses)
 
-FORMS(mark, void, SP_EVENT_MARK, 0, return )
-FORMS(push, int, SP_EVENT_PUSH, 0, return NVTX_NO_PUSH_POP_TRACKING)
-FORMS(start, nvtxRangeId_t, SP_EVENT_START, new_range_id(), return id)
+/* The four ways to give a message, for each of marks, pushes and starts. */
+#define FORMS(stem, ...)                                                                    \
+    FORM(Domain##stem##Ex, (nvtxDomainHandle_t domain, const nvtxEventAttributes_t *event), \
+         (domain, event), domain, name_of_event(&buffer, domain, event), __VA_ARGS__)       \
+    FORM(stem##Ex, (const nvtxEventAttributes_t *event), (event), NULL,                     \
+         name_of_event(&buffer, NULL, event), __VA_ARGS__)                                  \
+    FORM(stem##A, (const char *text), (text), NULL, text, __VA_ARGS__)                      \
+    FORM(stem##W, (const wchar_t *text), (text), NULL, narrow(&buffer, text), __VA_ARGS__)
 
-static int pop_in_domain(nvtxDomainHandle_t domain)
+FORMS(Mark, void, MARK, return )
+FORMS(RangePush, int, PUSH, return result)
+FORMS(RangeStart, nvtxRangeId_t, START, return result)
+
+static int on_DomainRangePop(nvtxDomainHandle_t domain)
 {
-    if (sp_state() & SP_RECORDING)
-        annotate(SP_EVENT_POP, domain, NULL, 0);
-    return NVTX_NO_PUSH_POP_TRACKING;
+    PASS_PUSH(DomainRangePop, (domain));
+    end(SP_EVENT_POP, domain, 0);
+    return result;
 }
 
-static int pop(void)
+static int on_RangePop(void)
 {
-    return pop_in_domain(NULL);
+    PASS_PUSH(RangePop, ());
+    end(SP_EVENT_POP, NULL, 0);
+    return result;
 }
 
-static void end_in_domain(nvtxDomainHandle_t domain, nvtxRangeId_t id)
+static void on_DomainRangeEnd(nvtxDomainHandle_t domain, nvtxRangeId_t id)
 {
-    if (sp_state() & SP_RECORDING)
-        annotate(SP_EVENT_END, domain, NULL, id);
+    PASS_MARK(DomainRangeEnd, (domain, id));
+    end(SP_EVENT_END, domain, id);
 }
 
-static void end(nvtxRangeId_t id)
+static void on_RangeEnd(nvtxRangeId_t id)
 {
-    end_in_domain(NULL, id);
+    PASS_MARK(RangeEnd, (id));
+    end(SP_EVENT_END, NULL, id);
 }
 
-static const char *make_handle(const char *name)
+static const char *intern(const char *name)
 {
     int saved_errno = errno;
-    const char *handle = sp_intern(name ? name : "");
+    const char *copy = sp_intern(name ? name : "");
     errno = saved_errno;
-    return handle;
+    return copy;
 }
 
-static nvtxDomainHandle_t create_domain(const char *name)
+static nvtxDomainHandle_t name_domain(nvtxDomainHandle_t domain, const char *name)
 {
-    return (nvtxDomainHandle_t)make_handle(name);
+    sp_nvtx_name_handle(domain, NULL, intern(name));
+    return domain;
 }
 
-static nvtxDomainHandle_t create_wide_domain(const wchar_t *name)
+static nvtxDomainHandle_t on_DomainCreateA(const char *name)
 {
-    struct narrow buffer;
-    return create_domain(narrow(&buffer, name));
+    return NEXT(DomainCreateA) ? name_domain(NEXT(DomainCreateA)(name), name)
+                               : (nvtxDomainHandle_t)intern(name);
 }
 
-static nvtxStringHandle_t register_string(nvtxDomainHandle_t domain, const char *text)
-{
-    (void)domain;
-    return (nvtxStringHandle_t)make_handle(text);
-}
-
-static nvtxStringHandle_t register_wide_string(nvtxDomainHandle_t domain, const wchar_t *text)
+static nvtxDomainHandle_t on_DomainCreateW(const wchar_t *wide)
 {
     struct narrow buffer;
-    return register_string(domain, narrow(&buffer, text));
+    const char *name = narrow(&buffer, wide);
+    return NEXT(DomainCreateW) ? name_domain(NEXT(DomainCreateW)(wide), name)
+                               : on_DomainCreateA(name);
+}
+
+static nvtxStringHandle_t name_string(nvtxDomainHandle_t domain, nvtxStringHandle_t string,
+                                      const char *text)
+{
+    if (string)
+        sp_nvtx_name_handle(domain, string, intern(text));
+    return string;
+}
+
+static nvtxStringHandle_t on_DomainRegisterStringA(nvtxDomainHandle_t domain, const char *text)
+{
+    return NEXT(DomainRegisterStringA)
+               ? name_string(domain, NEXT(DomainRegisterStringA)(domain, text), text)
+               : (nvtxStringHandle_t)intern(text);
+}
+
+static nvtxStringHandle_t on_DomainRegisterStringW(nvtxDomainHandle_t domain, const wchar_t *wide)
+{
+    struct narrow buffer;
+    const char *text = narrow(&buffer, wide);
+    return NEXT(DomainRegisterStringW)
+               ? name_string(domain, NEXT(DomainRegisterStringW)(domain, wide), text)
+               : on_DomainRegisterStringA(domain, text);
 }
 
 /* The conditional makes the compiler check the function against NVTX's own type for it. */
-#define HANDLER(module, name, function)                                         \
-    {                                                                           \
-        NVTX_CB_MODULE_##module, NVTX_CBID_##module##_##name,                   \
-            (NvtxFunctionPointer)(1 ? (function) : (nvtx##name##_impl_fntype)0) \
-    }
+#define HANDLER(module, call)                              \
+    {NVTX_CB_MODULE_##module, NVTX_CBID_##module##_##call, \
+     (NvtxFunctionPointer)(1 ? on_##call : (nvtx##call##_impl_fntype)0)},
 
 static const struct {
     NvtxCallbackModule module;
     unsigned id;
     NvtxFunctionPointer function;
-} handlers[] = {
-    HANDLER(CORE, MarkEx, mark_event),
-    HANDLER(CORE, MarkA, mark_ascii),
-    HANDLER(CORE, MarkW, mark_wide),
-    HANDLER(CORE, RangeStartEx, start_event),
-    HANDLER(CORE, RangeStartA, start_ascii),
-    HANDLER(CORE, RangeStartW, start_wide),
-    HANDLER(CORE, RangeEnd, end),
-    HANDLER(CORE, RangePushEx, push_event),
-    HANDLER(CORE, RangePushA, push_ascii),
-    HANDLER(CORE, RangePushW, push_wide),
-    HANDLER(CORE, RangePop, pop),
-    HANDLER(CORE2, DomainMarkEx, mark_in_domain),
-    HANDLER(CORE2, DomainRangeStartEx, start_in_domain),
-    HANDLER(CORE2, DomainRangeEnd, end_in_domain),
-    HANDLER(CORE2, DomainRangePushEx, push_in_domain),
-    HANDLER(CORE2, DomainRangePop, pop_in_domain),
-    HANDLER(CORE2, DomainRegisterStringA, register_string),
-    HANDLER(CORE2, DomainRegisterStringW, register_wide_string),
-    HANDLER(CORE2, DomainCreateA, create_domain),
-    HANDLER(CORE2, DomainCreateW, create_wide_domain),
-};
+} handlers[CALL_COUNT] = {CALLS(HANDLER)};
+
+static NvtxFunctionPointer *slot_of(const NvtxExportTableCallbacks *callbacks, size_t call)
+{
+    NvtxFunctionTable table = NULL;
+    unsigned size = 0;
+    bool exists = callbacks->GetModuleFunctionTable(handlers[call].module, &table, &size) &&
+                  table && handlers[call].id < size;
+    return exists ? table[handlers[call].id] : NULL;
+}
 
 /* Called once for each copy of NVTX in the process. Returning 0 leaves that copy off. */
 SP_EXPORT int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_export_table);
@@ -260,15 +251,35 @@ SP_EXPORT int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_export_table
 int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_export_table)
 {
     sp_lifecycle_configure();
+    NvtxInitializeInjectionNvtxFunc_t initialise_next =
+        (NvtxInitializeInjectionNvtxFunc_t)sp_nvtx_next_tool("InitializeInjectionNvtx2");
     const NvtxExportTableCallbacks *callbacks = get_export_table(NVTX_ETID_CALLBACKS);
     if (!sp_config.armed || !callbacks)
-        return 0;
-    for (size_t i = 0; i < SP_COUNT(handlers); i++) {
-        NvtxFunctionTable table = NULL;
-        unsigned size = 0;
-        if (callbacks->GetModuleFunctionTable(handlers[i].module, &table, &size) && table &&
-            handlers[i].id < size && table[handlers[i].id])
-            *table[handlers[i].id] = handlers[i].function;
+        return initialise_next ? initialise_next(get_export_table) : 0;
+
+    /* A slot that the next tool leaves alone holds NVTX's own stub, which would lead back to us. */
+    NvtxFunctionPointer stubs[CALL_COUNT];
+    for (size_t call = 0; call < CALL_COUNT; call++) {
+        const NvtxFunctionPointer *slot = slot_of(callbacks, call);
+        stubs[call] = slot ? *slot : NULL;
+    }
+    bool has_next = initialise_next && initialise_next(get_export_table);
+    for (size_t call = 0; call < CALL_COUNT; call++) {
+        NvtxFunctionPointer *slot = slot_of(callbacks, call);
+        if (slot && has_next && *slot != stubs[call])
+            next_handlers[call] = *slot;
+        if (slot)
+            *slot = handlers[call].function;
     }
     return 1;
+}
+
+/* NVTX's extensions, such as the payloads that NCCL uses, are for the next tool alone. */
+SP_EXPORT int InitializeInjectionNvtxExtension(void *module);
+
+int InitializeInjectionNvtxExtension(void *module)
+{
+    int (*initialise_next)(void *) =
+        (int (*)(void *))sp_nvtx_next_tool("InitializeInjectionNvtxExtension");
+    return initialise_next ? initialise_next(module) : 0;
 }

@@ -1,6 +1,6 @@
 /* The process's start and its ways to end. */
-#include "base/env.h"
 #include "base/loader.h"
+#include "hooks/nvtx_chain.h"
 #include "window/lifecycle.h"
 #include "window/state.h"
 
@@ -9,21 +9,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define NVTX_VARIABLE "NVTX_INJECTION64_PATH"
-
 /* Found at load, because an exit may come from a signal handler, where dlsym could deadlock. */
 static void (*next_exit)(int);
-
-static void offer_nvtx_injection(void)
-{
-    /* Another tool's choice stands, and so does an armed ancestor's. */
-    const char *path = sp_loader_path_of((const void *)offer_nvtx_injection);
-    if (sp_env_get(NVTX_VARIABLE) || !path)
-        return;
-    char *absolute = realpath(path, NULL);
-    sp_env_set(NVTX_VARIABLE, absolute ? absolute : path);
-    free(absolute);
-}
 
 /* glibc passes main's arguments to constructors too. */
 __attribute__((constructor)) static void on_load(int count, char **arguments)
@@ -33,7 +20,7 @@ __attribute__((constructor)) static void on_load(int count, char **arguments)
     sp_lifecycle_configure();
     if (sp_config.armed) {
         sp_lifecycle_set_command(count, arguments);
-        offer_nvtx_injection();
+        sp_nvtx_offer_injection();
     }
     errno = saved_errno;
 }

@@ -26,7 +26,7 @@ static const char *parse_schedule(struct sp_settings *settings, const char *valu
 
 static const char *parse_marker(struct sp_settings *settings, const char *value)
 {
-    return sp_parse_marker(value, &settings->marker);
+    return sp_parse_markers(value, &settings->markers);
 }
 
 static const char *parse_every(struct sp_settings *settings, const char *value)
@@ -42,6 +42,27 @@ static const char *parse_first(struct sp_settings *settings, const char *value)
 static const char *parse_warmup(struct sp_settings *settings, const char *value)
 {
     return sp_parse_count(value, 0, SP_LARGEST_STEP, &settings->warmup);
+}
+
+static const char *parse_switch(const char *value, bool *on)
+{
+    static const char *const words[] = {"0", "1", "false", "true", "no", "yes", "off", "on", NULL};
+    int index = 0;
+    const char *problem = sp_parse_keyword(value, words, &index);
+    *on = !problem && index % 2 == 1;
+    return problem;
+}
+
+static const char *parse_discrete(struct sp_settings *settings, const char *value)
+{
+    const struct sp_marker_list *markers = &settings->markers;
+    bool on = false;
+    const char *problem = parse_switch(value, &on);
+    settings->discrete_phases = on ? markers->by_style[SP_ENCLOSES_STEP]
+                                   : sp_marker_match(markers, SP_MARKER_PROFILER, NULL, NULL);
+    if (on && settings->discrete_phases == 0 && markers->count > 0)
+        return "it needs a marker that has an exit, such as " SP_SETTING_PREFIX "MARKER=nvtx:GLOB";
+    return problem;
 }
 
 const struct sp_tool_row sp_tool_rows[SP_TOOL_COUNT] = {
@@ -81,11 +102,7 @@ static const char *parse_run(struct sp_settings *settings, const char *value)
 
 static const char *parse_watch(struct sp_settings *settings, const char *value)
 {
-    static const char *const words[] = {"0", "1", "false", "true", "no", "yes", "off", "on", NULL};
-    int index = 0;
-    const char *problem = sp_parse_keyword(value, words, &index);
-    settings->watch = !problem && index % 2 == 1;
-    return problem;
+    return parse_switch(value, &settings->watch);
 }
 
 static const char *parse_detach(struct sp_settings *settings, const char *value)
@@ -139,6 +156,7 @@ static const struct {
     {"EVERY", parse_every, "1", "4", "makes one step of four marker hits"},
     {"FIRST", parse_first, "1", "1001", "numbers a resumed job's steps from 1001"},
     {"WARMUP", parse_warmup, "1", "2", "turns CUPTI on two steps before each range"},
+    {"DISCRETE", parse_discrete, "0", "1", "captures each NVTX step from entry to exit"},
     {"TOOL", parse_tool, "cupti", "host", "never loads CUPTI"},
     {"OUTPUT", parse_output, "stepprof-out", "/tmp/profiles", "writes there"},
     {"RUN", parse_run, NULL, "baseline", "names the run's folder"},
@@ -227,26 +245,57 @@ static void take_entry(struct sp_settings *settings, const char *entry)
     complain_of_name(&settings->complaints, entry, length);
 }
 
-static bool parse_setting(struct sp_settings *settings, enum sp_setting setting)
+/* Returns whether there is no problem. */
+static bool accept(struct sp_settings *settings, enum sp_setting setting, const char *problem)
 {
-    if (table[setting].fallback)
-        table[setting].parse(settings, table[setting].fallback);
-    const char *value = settings->given[setting];
-    if (!value)
-        return true;
-    const char *problem =
-        strlen(value) > LONGEST_VALUE ? "it is too long" : table[setting].parse(settings, value);
     if (!problem)
         return true;
-
     const char *name = table[setting].name;
     sp_text_format(&settings->complaints, SP_SETTING_PREFIX "%s=", name);
-    sp_text_excerpt(&settings->complaints, value, EXCERPT);
+    sp_text_excerpt(&settings->complaints, settings->given[setting], EXCERPT);
     sp_text_format(&settings->complaints,
                    " is not valid: %s. For example, " SP_SETTING_PREFIX "%s=%s %s. "
                    "The program runs on, unprofiled.\n",
                    problem, name, table[setting].example, table[setting].meaning);
     return false;
+}
+
+static bool parse_setting(struct sp_settings *settings, enum sp_setting setting)
+{
+    if (table[setting].fallback)
+        table[setting].parse(settings, table[setting].fallback);
+    const char *value = settings->given[setting];
+    if (value && strlen(value) > LONGEST_VALUE)
+        return accept(settings, setting, "it is too long");
+    return !value || accept(settings, setting, table[setting].parse(settings, value));
+}
+
+static const char *check_phases(const struct sp_settings *settings, unsigned phases)
+{
+    if (phases & settings->markers.phases)
+        return NULL;
+    if (phases == SP_UNNAMED_PHASES)
+        return "it applies to the phases loop and train, but " SP_SETTING_PREFIX
+               "MARKER counts only eval, whose steps are chosen by a range such as eval=2:4";
+    return "it names a phase that " SP_SETTING_PREFIX "MARKER does not count. A marker other than "
+           "auto counts loop, unless it is named, as in 'train=nvtx:fit*;eval=nvtx:val*'";
+}
+
+/* For values that are each good alone. */
+static bool check_agreement(struct sp_settings *settings)
+{
+    SP_VEC_EACH (range, &settings->ranges) {
+        if (!accept(settings, SP_SETTING_RANGE, check_phases(settings, range->phases)))
+            return false;
+    }
+    if (sp_has_schedule(settings) &&
+        !accept(settings, SP_SETTING_SCHEDULE, check_phases(settings, SP_UNNAMED_PHASES)))
+        return false;
+    bool both_switch =
+        sp_is_gating(settings) && sp_has_marker(&settings->markers, SP_MARKER_PROFILER);
+    return !both_switch || accept(settings, SP_SETTING_TOOL,
+                                  "with " SP_SETTING_PREFIX "MARKER=profiler, the program itself "
+                                  "starts and stops that tool, at every step");
 }
 
 static void take_warmup_from_schedule(struct sp_settings *settings)
@@ -269,6 +318,7 @@ void sp_settings_read(struct sp_settings *settings, char *const *environment)
     bool good = true;
     for (int setting = 0; setting < SP_SETTING_COUNT && wanted; setting++)
         good = parse_setting(settings, (enum sp_setting)setting) && good;
+    good = good && check_agreement(settings);
     if (good && sp_has_schedule(settings))
         take_warmup_from_schedule(settings);
     settings->armed =
@@ -280,6 +330,7 @@ void sp_settings_free(struct sp_settings *settings)
     for (size_t i = 0; i < SP_SETTING_COUNT; i++)
         free(settings->given[i]);
     SP_VEC_FREE(&settings->ranges);
+    sp_marker_list_free(&settings->markers);
     sp_text_free(&settings->complaints);
     *settings = (struct sp_settings){0};
 }

@@ -6,6 +6,7 @@
 #include "base/phase.h"
 #include "base/text.h"
 #include "base/vec.h"
+#include "settings/marker.h"
 
 #define SP_SETTING_PREFIX "PROFILE_STEP_"
 #define SP_OPEN_END UINT64_MAX
@@ -26,29 +27,6 @@ struct sp_schedule {
 static inline uint64_t sp_schedule_period(const struct sp_schedule *schedule)
 {
     return schedule->wait + schedule->warmup + schedule->active;
-}
-
-enum sp_marker_kind {
-    SP_MARKER_AUTO,
-    SP_MARKER_SEQUENCE,
-    SP_MARKER_SYNC,
-    SP_MARKER_SYNC_DEVICE,
-    SP_MARKER_SYNC_STREAM,
-    SP_MARKER_SYNC_EVENT,
-    SP_MARKER_KERNEL,
-    SP_MARKER_GRAPH,
-    SP_MARKER_LAUNCH,
-    SP_MARKER_NVTX,
-};
-
-struct sp_marker {
-    enum sp_marker_kind kind;
-    const char *glob; /* KERNEL and NVTX */
-};
-
-static inline bool sp_marker_is_automatic(enum sp_marker_kind kind)
-{
-    return kind <= SP_MARKER_SEQUENCE;
 }
 
 enum sp_tool_id {
@@ -84,6 +62,7 @@ enum sp_setting {
     SP_SETTING_EVERY,
     SP_SETTING_FIRST,
     SP_SETTING_WARMUP,
+    SP_SETTING_DISCRETE,
     SP_SETTING_TOOL,
     SP_SETTING_OUTPUT,
     SP_SETTING_RUN,
@@ -101,9 +80,10 @@ typedef SP_VEC(struct sp_range) sp_ranges;
 struct sp_settings {
     sp_ranges ranges;            /* sorted by first step; no step is in two of them */
     struct sp_schedule schedule; /* all zeros if there is none, as there is with ranges */
-    struct sp_marker marker;
+    struct sp_marker_list markers;
     uint64_t every, first;
-    uint64_t warmup; /* the schedule's, if there is one */
+    uint64_t warmup;          /* the schedule's, if there is one */
+    unsigned discrete_phases; /* their steps are captured from entry to exit, a window each */
     enum sp_tool_id tool;
     const char *output, *run, *cupti; /* `run` and `cupti` may be NULL */
     bool watch;
@@ -119,6 +99,11 @@ struct sp_settings {
 static inline bool sp_has_schedule(const struct sp_settings *settings)
 {
     return settings->schedule.active > 0;
+}
+
+static inline bool sp_is_gating(const struct sp_settings *settings)
+{
+    return sp_tool_rows[settings->tool].role == SP_TOOL_IS_GATED;
 }
 
 /* Reads `environment`, a NULL-terminated array of NAME=VALUE, and keeps no pointer into it. */

@@ -80,40 +80,6 @@ void sp_text_range(struct sp_text *text, const struct sp_range *range)
         sp_text_number(text, range->end);
 }
 
-const char *sp_parse_marker(const char *value, struct sp_marker *marker)
-{
-    static const struct {
-        const char *word;
-        const char *argument; /* a keyword, "*" for any glob, or NULL for none */
-        enum sp_marker_kind kind;
-    } forms[] = {
-        {"auto", NULL, SP_MARKER_AUTO},
-        {"sequence", NULL, SP_MARKER_SEQUENCE},
-        {"sync", NULL, SP_MARKER_SYNC},
-        {"sync", "device", SP_MARKER_SYNC_DEVICE},
-        {"sync", "stream", SP_MARKER_SYNC_STREAM},
-        {"sync", "event", SP_MARKER_SYNC_EVENT},
-        {"kernel", "*", SP_MARKER_KERNEL},
-        {"graph", NULL, SP_MARKER_GRAPH},
-        {"launch", NULL, SP_MARKER_LAUNCH},
-        {"nvtx", "*", SP_MARKER_NVTX},
-    };
-    for (size_t i = 0; i < SP_COUNT(forms); i++) {
-        const char *at = value;
-        const char *argument = forms[i].argument;
-        if (!sp_take(&at, forms[i].word) || (argument && !sp_take(&at, ":")))
-            continue;
-        bool has_glob = argument && *argument == '*';
-        if (has_glob ? *at != '\0' : (!argument || sp_take(&at, argument)) && *at == '\0') {
-            *marker = (struct sp_marker){forms[i].kind, has_glob ? at : NULL};
-            return NULL;
-        }
-    }
-    return "the markers are auto, sequence, sync, sync:device, sync:stream, sync:event, "
-           "kernel:GLOB, graph, "
-           "launch and nvtx:GLOB";
-}
-
 const char *sp_parse_count(const char *value, uint64_t least, uint64_t most, uint64_t *count)
 {
     const char *problem = sp_take_number(&value, most, count);

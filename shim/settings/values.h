@@ -9,7 +9,6 @@
 
 const char *sp_parse_ranges(const char *value, sp_ranges *ranges);
 const char *sp_parse_schedule(const char *value, struct sp_schedule *schedule);
-const char *sp_parse_marker(const char *value, struct sp_marker *marker);
 const char *sp_parse_count(const char *value, uint64_t least, uint64_t most, uint64_t *count);
 /* A positive decimal number, such as 0.5, multiplied by `unit`. */
 const char *sp_parse_amount(const char *value, uint64_t unit, uint64_t *amount);

@@ -1,7 +1,5 @@
 #include "steps/counter.h"
 
-#include "base/clock.h"
-
 uint64_t sp_counter_first_step(const struct sp_counter *counter, enum sp_phase phase)
 {
     /* A checkpoint restores the training count; evaluation starts afresh. */
@@ -19,6 +17,15 @@ static void begin_turn(void *context, enum sp_phase phase, uint64_t turn,
     }
 }
 
+static void exit_turn(void *context, enum sp_phase phase, uint64_t turn, const struct sp_moment *at)
+{
+    struct sp_counter *counter = context;
+    const struct sp_settings *settings = counter->settings;
+    if (counter->on_exit && (settings->discrete_phases & 1U << phase) &&
+        turn % settings->every == 0)
+        counter->on_exit(phase, at);
+}
+
 static void recount_turns(void *context, const char *why)
 {
     struct sp_counter *counter = context;
@@ -31,8 +38,7 @@ static void look_ahead(struct sp_counter *counter)
         sp_automatic_outlook(counter->automatic, &counter->outlook);
         return;
     }
-    counter->outlook = (struct sp_outlook){.settled_ns = SP_NEVER, .period = 1, .final = true};
-    counter->outlook.reach[SP_PHASE_LOOP] = counter->markers.turns;
+    sp_markers_outlook(&counter->markers, &counter->outlook);
 }
 
 bool sp_counter_init(struct sp_counter *counter, const struct sp_settings *settings,
@@ -42,10 +48,10 @@ bool sp_counter_init(struct sp_counter *counter, const struct sp_settings *setti
     *counter = (struct sp_counter){
         .settings = settings,
         .steps = *steps,
-        .markers = {.kind = settings->marker.kind, .sink = turns},
+        .markers = {.list = &settings->markers, .sink = turns, .on_exit = exit_turn},
     };
-    if (sp_marker_is_automatic(settings->marker.kind)) {
-        bool whole = settings->marker.kind == SP_MARKER_SEQUENCE;
+    if (sp_markers_are_automatic(&settings->markers)) {
+        bool whole = sp_has_marker(&settings->markers, SP_MARKER_SEQUENCE);
         counter->automatic =
             sp_automatic_create(&turns, whole ? SP_UNIT_SEQUENCE : SP_UNIT_ITERATION);
         if (!counter->automatic)
@@ -86,8 +92,32 @@ uint64_t sp_counter_turns_until(const struct sp_counter *counter, enum sp_phase 
     uint64_t reach = counter->outlook.reach[phase];
     uint64_t first = sp_counter_first_step(counter, phase);
     uint64_t turn = (step - SP_MIN(step, first)) * counter->settings->every + 1;
-    /* The time before step 1 is a warm-up too, where the marker says that step 1 will come. */
-    if (step < first && !counter->automatic && phase == SP_PHASE_LOOP)
-        return 0;
     return turn - SP_MIN(turn, reach);
+}
+
+static uint64_t warmup_steps(const struct sp_settings *settings, enum sp_phase phase)
+{
+    /* An outside tool keeps all that it records, and `profiler` has CUPTI attach as it starts. */
+    bool is_profiler =
+        sp_marker_match(&settings->markers, SP_MARKER_PROFILER, NULL, NULL) == 1U << phase;
+    uint64_t warmup = sp_is_gating(settings) || is_profiler ? 0 : settings->warmup;
+    /* `auto` learns of a boundary only after it, so it needs the step before even with WARMUP=0. */
+    return sp_markers_are_automatic(&settings->markers) ? SP_MAX(warmup, 1) : warmup;
+}
+
+uint64_t sp_counter_turns_until_warmup(const struct sp_counter *counter, enum sp_phase phase,
+                                       uint64_t step)
+{
+    uint64_t warmup = warmup_steps(counter->settings, phase);
+    uint64_t start = step - SP_MIN(step, warmup);
+    uint64_t turns = sp_counter_turns_until(counter, phase, start);
+    if (counter->automatic)
+        return turns;
+    /* The time before step 1 is a warm-up too, where the marker says that step 1 will come. */
+    if (warmup > 0 && start < sp_counter_first_step(counter, phase))
+        turns = 0;
+    /* Another phase may run for hours, so it is no warm-up. */
+    if (turns == 0 && !sp_markers_may_be_in(&counter->markers, phase))
+        return SP_MIN(sp_counter_turns_until(counter, phase, step), 1);
+    return turns;
 }

@@ -2,6 +2,7 @@
 #ifndef SP_STEPS_COUNTER_H
 #define SP_STEPS_COUNTER_H
 
+#include "settings/settings.h"
 #include "steps/automatic.h"
 #include "steps/markers.h"
 
@@ -11,6 +12,9 @@ struct sp_counter {
     struct sp_automatic *automatic; /* `auto` and `sequence` */
     struct sp_markers markers;      /* any other marker */
     struct sp_outlook outlook;      /* as of the last feed, in turns */
+    /* Optional, and set after sp_counter_init(): the running step of a discrete phase has exited.
+     */
+    void (*on_exit)(enum sp_phase phase, const struct sp_moment *at);
 };
 
 /* The counter must not move afterwards. False if memory has run out. */
@@ -25,6 +29,10 @@ void sp_counter_finish(struct sp_counter *counter);
  */
 uint64_t sp_counter_turns_until(const struct sp_counter *counter, enum sp_phase phase,
                                 uint64_t step);
+
+/* The same for the warm-up of a window that begins with `step`. */
+uint64_t sp_counter_turns_until_warmup(const struct sp_counter *counter, enum sp_phase phase,
+                                       uint64_t step);
 
 /* The number that the phase's first step has. */
 uint64_t sp_counter_first_step(const struct sp_counter *counter, enum sp_phase phase);

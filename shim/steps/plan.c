@@ -2,14 +2,42 @@
 
 #include "steps/selection.h"
 
-static struct sp_plan_entry fresh_entry(const struct sp_settings *settings, size_t request)
+/* Sets the entry's range to its request's first window from `step` on, if there is one. */
+static bool aim_at(const struct sp_settings *settings, struct sp_plan_entry *entry, uint64_t step)
 {
-    struct sp_plan_entry entry = {.request = request};
+    struct sp_range window;
+    if (!sp_request_window(settings, entry->request, step, &window))
+        return false;
+    window.phases = entry->range.phases;
+    sp_narrow_window(settings, step, &window);
+    entry->range = window;
+    return true;
+}
+
+static struct sp_plan_entry fresh_entry(const struct sp_settings *settings, size_t request,
+                                        unsigned phases)
+{
+    struct sp_plan_entry entry = {.request = request, .range.phases = phases};
     /* A resumed job starts at the window that is due; with none, the first is reported as past. */
-    if (!sp_has_schedule(settings) ||
-        !sp_request_window(settings, request, settings->first, &entry.range))
-        sp_request_window(settings, request, 1, &entry.range);
+    if (phases == 1U << SP_PHASE_EVAL || !aim_at(settings, &entry, settings->first))
+        aim_at(settings, &entry, 1);
     return entry;
+}
+
+static bool add_entry(struct sp_plan *plan, size_t request, unsigned phases)
+{
+    return SP_VEC_PUSH(&plan->entries, fresh_entry(plan->settings, request, phases));
+}
+
+static bool add_request(struct sp_plan *plan, size_t request)
+{
+    const struct sp_marker_list *markers = &plan->settings->markers;
+    unsigned phases = sp_request_phases(plan->settings, request);
+    /* `auto` finds one main loop, but markers can count both `loop` and `train`. */
+    if (!sp_markers_are_automatic(markers) && (phases & markers->phases) == SP_UNNAMED_PHASES)
+        return add_entry(plan, request, 1U << SP_PHASE_LOOP) &&
+               add_entry(plan, request, 1U << SP_PHASE_TRAIN);
+    return add_entry(plan, request, phases);
 }
 
 bool sp_plan_init(struct sp_plan *plan, const struct sp_settings *settings,
@@ -17,7 +45,7 @@ bool sp_plan_init(struct sp_plan *plan, const struct sp_settings *settings,
 {
     *plan = (struct sp_plan){.settings = settings, .on_end = on_end};
     for (size_t request = 0; request < sp_request_count(settings); request++) {
-        if (!SP_VEC_PUSH(&plan->entries, fresh_entry(settings, request)))
+        if (!add_request(plan, request))
             return false;
     }
     return true;
@@ -31,7 +59,7 @@ void sp_plan_free(struct sp_plan *plan)
 void sp_plan_rearm(struct sp_plan *plan)
 {
     SP_VEC_EACH (entry, &plan->entries)
-        *entry = fresh_entry(plan->settings, entry->request);
+        *entry = fresh_entry(plan->settings, entry->request, entry->range.phases);
     plan->undone = 0;
     plan->keeping = NULL;
 }
@@ -44,8 +72,9 @@ static void move_on(struct sp_plan *plan, struct sp_plan_entry *entry, uint64_t 
         .windows_ended = entry->windows_ended + 1,
         .followed_loop = entry->followed_loop,
         .follows_miss = entry->window == 0,
+        .range.phases = entry->range.phases,
     };
-    if (step != SP_OPEN_END && sp_request_window(plan->settings, entry->request, step, &next.range))
+    if (step != SP_OPEN_END && aim_at(plan->settings, &next, step))
         *entry = next;
     else
         entry->state = SP_RANGE_DONE;
@@ -129,6 +158,16 @@ uint32_t sp_plan_step(struct sp_plan *plan, enum sp_phase phase, uint64_t step, 
     return plan->keeping ? plan->keeping->window : 0;
 }
 
+void sp_plan_exit(struct sp_plan *plan, enum sp_phase phase, uint64_t ns)
+{
+    end_step(plan, ns);
+    for (size_t i = plan->undone; i < plan->entries.count; i++) {
+        struct sp_plan_entry *entry = &plan->entries.items[i];
+        if (entry->state == SP_RANGE_OPEN && entry->phase == phase)
+            end_range(plan, entry, SP_END_REACHED, ns);
+    }
+}
+
 void sp_plan_cut(struct sp_plan *plan, uint32_t window, uint64_t now)
 {
     SP_VEC_EACH (entry, &plan->entries) {
@@ -150,15 +189,11 @@ void sp_plan_finish(struct sp_plan *plan, uint64_t now)
 static uint64_t turns_until_warmup(const struct sp_plan *plan, const struct sp_range *range,
                                    unsigned phases, const struct sp_counter *counter)
 {
-    /* `auto` learns of a boundary only after it, so it needs the step before even with WARMUP=0. */
-    uint64_t lead = SP_MAX(plan->settings->warmup, counter->automatic ? 1 : 0);
     uint64_t fewest = UINT64_MAX;
     for (enum sp_phase phase = 0; phase < SP_PHASE_COUNT; phase++) {
-        bool possible = (phases & 1U << phase) && (counter->automatic || phase == SP_PHASE_LOOP) &&
-                        range->end > sp_counter_first_step(counter, phase);
-        if (possible) {
-            uint64_t step = range->first - SP_MIN(range->first, lead);
-            uint64_t turns = sp_counter_turns_until(counter, phase, step);
+        if ((phases & plan->settings->markers.phases & 1U << phase) &&
+            range->end > sp_counter_first_step(counter, phase)) {
+            uint64_t turns = sp_counter_turns_until_warmup(counter, phase, range->first);
             fewest = SP_MIN(fewest, turns);
         }
     }
@@ -193,7 +228,8 @@ struct sp_plan_need sp_plan_need(const struct sp_plan *plan, const struct sp_cou
             add_need(&need, turns_until_warmup(plan, range, range->phases, counter));
         }
         if (may_arm_again(entry, counter)) {
-            struct sp_range first = fresh_entry(plan->settings, entry->request).range;
+            struct sp_range first =
+                fresh_entry(plan->settings, entry->request, range->phases).range;
             need.provisional = true;
             add_need(&need, turns_until_warmup(plan, &first, 1U << SP_PHASE_TRAIN, counter));
         }

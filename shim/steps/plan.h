@@ -52,6 +52,8 @@ void sp_plan_free(struct sp_plan *plan);
 /* A step began, with collection on or off. Returns the window that keeps it, or 0. */
 uint32_t sp_plan_step(struct sp_plan *plan, enum sp_phase phase, uint64_t step, uint64_t ns,
                       bool collecting);
+/* The running step, of a discrete phase, has exited. That ends its window. */
+void sp_plan_exit(struct sp_plan *plan, enum sp_phase phase, uint64_t ns);
 /* Ends the current window if it has run past MAX_SECONDS by `now`. */
 void sp_plan_check_time(struct sp_plan *plan, uint64_t now);
 void sp_plan_cut(struct sp_plan *plan, uint32_t window, uint64_t now);

@@ -37,14 +37,25 @@ bool sp_request_window(const struct sp_settings *settings, size_t request, uint6
     return step < window->end;
 }
 
+void sp_narrow_window(const struct sp_settings *settings, uint64_t step, struct sp_range *window)
+{
+    if (window->phases & settings->discrete_phases) {
+        window->first = SP_MAX(window->first, step);
+        window->end = window->first + 1;
+    }
+}
+
 bool sp_next_window(const struct sp_settings *settings, enum sp_phase phase, uint64_t step,
                     struct sp_range *window)
 {
     /* Ranges are sorted, so the first that fits is the nearest. */
     for (size_t request = 0; request < sp_request_count(settings); request++) {
         if ((sp_request_phases(settings, request) & 1U << phase) &&
-            sp_request_window(settings, request, step, window))
+            sp_request_window(settings, request, step, window)) {
+            window->phases = 1U << phase;
+            sp_narrow_window(settings, step, window);
             return true;
+        }
     }
     return false;
 }

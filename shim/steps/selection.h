@@ -13,7 +13,11 @@ bool sp_request_is_endless(const struct sp_settings *settings, size_t request);
 bool sp_request_window(const struct sp_settings *settings, size_t request, uint64_t step,
                        struct sp_range *window);
 
-/* The same over every request that applies to `phase`. */
+/* In a discrete phase each step is a window: narrows it to the first of its steps from `step` on.
+ */
+void sp_narrow_window(const struct sp_settings *settings, uint64_t step, struct sp_range *window);
+
+/* The narrowed window, over every request that applies to `phase`. */
 bool sp_next_window(const struct sp_settings *settings, enum sp_phase phase, uint64_t step,
                     struct sp_range *window);
 

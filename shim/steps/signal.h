@@ -16,8 +16,12 @@ enum sp_signal_kind {
     SP_SIGNAL_SYNC_EVENT,
     SP_SIGNAL_SYNC_COPY, /* a blocking device-to-host copy */
     SP_SIGNAL_CAPTURED,  /* a stream capture has ended */
-    SP_SIGNAL_MARK,      /* an NVTX range or mark that matches the marker */
-    SP_SIGNAL_SITE,      /* its thread's next launch or upload is from another site */
+    SP_SIGNAL_MARK,      /* an NVTX mark that matches a marker */
+    SP_SIGNAL_ENTRY,     /* so does a range that begins, or the host has started the profiler */
+    SP_SIGNAL_EXIT,      /* from the latest entry */
+    SP_SIGNAL_ENTRY_DUE, /* the host is about to start the profiler */
+    SP_SIGNAL_ENTRY_FAILED,
+    SP_SIGNAL_SITE, /* its thread's next launch or upload is from another site */
 };
 
 /* A point in the process's life. Every field is a running total, so none ever decreases. */
@@ -43,6 +47,25 @@ static inline bool sp_signal_is_launch(const struct sp_signal *signal)
 static inline bool sp_signal_is_sync(const struct sp_signal *signal)
 {
     return signal->kind >= SP_SIGNAL_SYNC_DEVICE && signal->kind <= SP_SIGNAL_SYNC_COPY;
+}
+
+static inline bool sp_signal_is_mark(const struct sp_signal *signal)
+{
+    return signal->kind >= SP_SIGNAL_MARK && signal->kind <= SP_SIGNAL_ENTRY_FAILED;
+}
+
+/* Under explicit markers, a kernel's or mark's id is topped by the bit of the phase that it
+ * matches. */
+#define SP_MATCH_SHIFT (32 - SP_PHASE_COUNT)
+
+static inline uint32_t sp_id_with_match(uint32_t id, unsigned phases)
+{
+    return id % (1U << SP_MATCH_SHIFT) | phases << SP_MATCH_SHIFT;
+}
+
+static inline unsigned sp_matched_phases(const struct sp_signal *signal)
+{
+    return signal->id >> SP_MATCH_SHIFT;
 }
 
 /* A turn is one marker hit, or one pass of the detected loop. EVERY and FIRST make steps of them.

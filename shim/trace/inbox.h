@@ -31,6 +31,7 @@ struct sp_notice {
     enum sp_phase phase;
     uint32_t window;
     uint64_t ns, until, number;
+    uint64_t launch;    /* STEP: its first */
     const char *reason; /* static or interned */
     bool said;          /* the user has been told the reason */
 };

@@ -28,7 +28,7 @@ static struct sp_bell changed; /* for threads that wait on it */
 static _Atomic uint64_t begun, ready, given_up, ended;
 static _Atomic uint64_t given_up_at; /* when a call last went ahead without CUPTI */
 static _Atomic uint64_t idle_since = SP_NEVER;
-static _Atomic uint64_t in_cupti_since; /* 0 while the control thread is not inside CUPTI */
+static _Atomic uint64_t in_cupti_since; /* 0 while we are not inside CUPTI or a tool */
 static atomic_bool has_thread, has_work, tracing, ever_traced, finishing;
 
 /*
@@ -422,6 +422,29 @@ void sp_control_capture_closed(void)
         sp_bell_ring(&wake);
         sp_bell_ring(&changed);
     }
+}
+
+static bool claim_despite_captures(void)
+{
+    return claim_switch(true);
+}
+
+bool sp_control_claim_switch(void)
+{
+    if (!await(claim_despite_captures, SP_PATIENCE))
+        return false;
+    in_cupti_since = sp_now();
+    return true;
+}
+
+void sp_control_release_switch(void)
+{
+    release_switch();
+}
+
+bool sp_control_capture_is_open(void)
+{
+    return captures > 0;
 }
 
 static bool has_let_go(void)

@@ -28,6 +28,14 @@ void sp_control_await_attach(bool thread_is_capturing);
 void sp_control_capture_opening(void);
 void sp_control_capture_closed(void);
 
+/*
+ * For a host thread that switches an outside tool. Claiming waits for any other thread that has the
+ * switch, and is false if that takes too long. Until the release, no capture begins.
+ */
+bool sp_control_claim_switch(void);
+void sp_control_release_switch(void);
+bool sp_control_capture_is_open(void);
+
 /* Around one of the host's own CUPTI calls. The first waits until we have let go of CUPTI. */
 void sp_control_yield(void);
 void sp_control_yield_over(void);

@@ -9,25 +9,41 @@
 #define MOST_RANGES_NAMED 5
 #define GLOB_COLUMNS 80
 
+static void add_marker(struct sp_text *text, const struct sp_marker *marker)
+{
+    if (marker->phase == SP_PHASE_LOOP)
+        sp_text_add(text, "a step ");
+    else
+        sp_text_format(text, "in %s, a step ", sp_phase_name(marker->phase));
+    sp_text_add(text, sp_marker_meaning(marker));
+    if (marker->glob) {
+        sp_text_add(text, " named ");
+        sp_text_excerpt(text, marker->glob, GLOB_COLUMNS);
+    }
+}
+
+static void add_markers(struct sp_text *text, const struct sp_marker_list *markers)
+{
+    const char *separator = "";
+    for (enum sp_phase phase = 0; phase < SP_PHASE_COUNT; phase++) {
+        for (size_t i = 0; i < markers->count; i++) {
+            if (markers->items[i].phase != phase)
+                continue;
+            sp_text_add(text, separator);
+            add_marker(text, &markers->items[i]);
+            separator = "; ";
+        }
+    }
+}
+
 static void add_step_meaning(struct sp_text *text, const struct sp_counter *counter)
 {
-    static const char *const meanings[] = {
-        [SP_MARKER_SYNC] = "ends at a host sync",
-        [SP_MARKER_SYNC_DEVICE] = "ends at a device sync",
-        [SP_MARKER_SYNC_STREAM] = "ends at a stream sync",
-        [SP_MARKER_SYNC_EVENT] = "ends at an event sync",
-        [SP_MARKER_KERNEL] = "starts at a run of kernels named ",
-        [SP_MARKER_GRAPH] = "starts at a graph launch",
-        [SP_MARKER_LAUNCH] = "starts at a launch",
-        [SP_MARKER_NVTX] = "starts at an NVTX range or mark named ",
-    };
     const struct sp_settings *settings = counter->settings;
     if (counter->automatic) {
         sp_text_add(text, "step = ");
         sp_automatic_describe(counter->automatic, text);
     } else {
-        sp_text_format(text, "a step %s", meanings[settings->marker.kind]);
-        sp_text_excerpt(text, settings->marker.glob ? settings->marker.glob : "", GLOB_COLUMNS);
+        add_markers(text, &settings->markers);
     }
     if (settings->every > 1)
         sp_text_format(text, ", taken %" PRIu64 " at a time", settings->every);
@@ -99,14 +115,24 @@ const char *sp_explain_end(const struct sp_plan_entry *entry, enum sp_plan_end w
     return reason;
 }
 
-void sp_explain_miss(const struct sp_plan_entry *entry, bool recounted)
+/* A discrete window is one step, so the rest of its range goes with it. */
+static void add_range(struct sp_text *text, const struct sp_settings *settings,
+                      const struct sp_plan_entry *entry)
+{
+    struct sp_range whole;
+    sp_request_window(settings, entry->request, entry->range.first, &whole);
+    sp_text_range(text, &(struct sp_range){entry->range.phases, entry->range.first, whole.end});
+}
+
+void sp_explain_miss(const struct sp_settings *settings, const struct sp_plan_entry *entry,
+                     bool recounted)
 {
     /* A series can have any number of windows, so a run of misses is one message. */
     if (entry->follows_miss)
         return;
     struct sp_text text = {0};
     sp_text_add(&text, "range ");
-    sp_text_range(&text, &entry->range);
+    add_range(&text, settings, entry);
     if (entry->skipped)
         sp_text_add(&text, " was skipped, as later ones will be until the writer has caught up: "
                            "windows are coming faster than their traces can be written");
@@ -122,25 +148,47 @@ void sp_explain_miss(const struct sp_plan_entry *entry, bool recounted)
     say(&text);
 }
 
+static void add_names_seen(struct sp_text *text, const struct sp_counter *counter,
+                           const struct sp_marker *marker)
+{
+    sp_text_add(text, ". Names seen: ");
+    const char *optimizer = counter->markers.updates.optimizer_name;
+    if (marker->kind == SP_MARKER_OPTIMIZER && optimizer)
+        sp_text_excerpt(text, optimizer, GLOB_COLUMNS);
+    else if (!sp_text_seen(text, marker->kind == SP_MARKER_NVTX ? SP_SEEN_RANGES : SP_SEEN_KERNELS))
+        sp_text_add(text, "none");
+}
+
+/* Returns whether there were any. */
+static bool add_unmatched_markers(struct sp_text *text, const struct sp_counter *counter)
+{
+    const struct sp_marker_list *markers = &counter->settings->markers;
+    bool any = false;
+    for (size_t i = 0; i < markers->count && !counter->automatic; i++) {
+        const struct sp_marker *marker = &markers->items[i];
+        if (counter->markers.matched & 1U << marker->phase)
+            continue;
+        sp_text_add(text, ". The marker never matched: ");
+        add_marker(text, marker);
+        if (marker->glob)
+            add_names_seen(text, counter, marker);
+        any = true;
+    }
+    return any;
+}
+
 static void add_why_no_steps(struct sp_text *text, const struct sp_counter *counter,
                              uint64_t launches)
 {
-    const struct sp_marker *marker = &counter->settings->marker;
-    sp_text_format(text, "0 steps ran, in %" PRIu64 " launches. ", launches);
-    if (counter->automatic) {
-        sp_text_add(text, "Automatic detection says: ");
-        sp_automatic_describe(counter->automatic, text);
-        sp_text_add(text, ". Say what a step is with PROFILE_STEP_MARKER=sync, kernel:GLOB, "
-                          "nvtx:GLOB, graph or launch");
+    sp_text_format(text, "0 steps ran, in %" PRIu64 " launches", launches);
+    if (!counter->automatic) {
+        add_unmatched_markers(text, counter);
         return;
     }
-    sp_text_add(text, "The marker never matched: ");
-    add_step_meaning(text, counter);
-    if (!marker->glob)
-        return;
-    sp_text_add(text, ". Names seen: ");
-    if (!sp_text_seen(text, marker->kind == SP_MARKER_KERNEL))
-        sp_text_add(text, "none");
+    sp_text_add(text, ". Automatic detection says: ");
+    sp_automatic_describe(counter->automatic, text);
+    sp_text_add(text, ". Say what a step is with PROFILE_STEP_MARKER=sync, kernel:GLOB, "
+                      "nvtx:GLOB, graph or launch");
 }
 
 /* A request with no end cannot be finished, so it is enough that it began. */
@@ -157,7 +205,7 @@ static size_t add_waiting_ranges(struct sp_text *text, const struct sp_plan *pla
         if (!is_unreached(plan, entry) || ++waiting > MOST_RANGES_NAMED)
             continue;
         sp_text_add(text, waiting == 1 ? "range " : ",");
-        sp_text_range(text, &entry->range);
+        add_range(text, plan->settings, entry);
     }
     if (waiting > 0)
         sp_text_format(text, "%s%s was not reached: ", waiting > MOST_RANGES_NAMED ? ",..." : "",
@@ -179,10 +227,11 @@ void sp_explain_unreached(const struct sp_plan *plan, const struct sp_counter *c
     }
     if (phases == 0) {
         add_why_no_steps(&text, counter, launches);
-    } else if (waiting == 0) {
-        sp_text_free(&text);
-        return;
-    } else {
+    } else if (!add_unmatched_markers(&text, counter)) {
+        if (waiting == 0) {
+            sp_text_free(&text);
+            return;
+        }
         sp_text_add(&text, "; ");
         add_step_meaning(&text, counter);
     }

@@ -13,7 +13,8 @@ void sp_explain_step(const struct sp_counter *counter);
 const char *sp_explain_end(const struct sp_plan_entry *entry, enum sp_plan_end why);
 
 /* For a range that ended with no window at all. */
-void sp_explain_miss(const struct sp_plan_entry *entry, bool recounted);
+void sp_explain_miss(const struct sp_settings *settings, const struct sp_plan_entry *entry,
+                     bool recounted);
 
 /* At the end: one message for all ranges that never began, or for a watch that found no step. */
 void sp_explain_unreached(const struct sp_plan *plan, const struct sp_counter *counter,

@@ -9,6 +9,7 @@
 #include "trace/ledger.h"
 #include "trace/output.h"
 #include "window/control.h"
+#include "window/gate.h"
 #include "window/state.h"
 #include "window/stepper.h"
 #include "window/writer.h"
@@ -123,6 +124,7 @@ static void keep_ledger(void)
     }
     uint64_t exited_at = exit_ns;
     sp_stepper_finish(exited_at);
+    sp_gate_finish();
     sp_identity();
     flush_ledger();
     sp_control_finish();
@@ -142,6 +144,9 @@ static void stand_aside(int error)
            sp_output_folder(), sp_error_text(error));
     sp_ledger_abandon();
     sp_stepper_abandon();
+    /* A tool that is on already has to be stopped, which only the host's next call can do. */
+    while ((sp_state() & SP_GATING) && !exit_ns)
+        sp_sleep(LEDGER_TICK);
     sp_control_finish();
     sp_state_word = 0;
     sp_writer_finish();
@@ -170,8 +175,10 @@ static void complain(void)
 /* The state that counting begins in, or 0 if it cannot. */
 static unsigned start_counting(void)
 {
-    enum sp_marker_kind marker = sp_config.marker.kind;
-    bool every_launch = sp_marker_is_automatic(marker) || marker == SP_MARKER_LAUNCH;
+    const struct sp_marker_list *markers = &sp_config.markers;
+    bool every_launch = sp_markers_back_date(markers) || sp_has_marker(markers, SP_MARKER_LAUNCH);
+    bool uses_sites =
+        sp_has_marker(markers, SP_MARKER_AUTO) || sp_has_marker(markers, SP_MARKER_OPTIMIZER);
     int error = sp_journal_start(every_launch) && sp_stepper_start() ? 0 : ENOMEM;
     if (!error) {
         sp_log_set_deferral(sp_ledger_note);
@@ -184,11 +191,12 @@ static unsigned start_counting(void)
         return 0;
     }
     started_in = getpid();
+    sp_gate_introduce();
     /* Registered after the CUDA runtime's own handler, so it runs while CUDA still works. */
     (void)atexit(sp_lifecycle_exit);
     return SP_ON | SP_FIRST_LAUNCH | SP_NOTE_NEXT | (every_launch ? SP_JOURNAL_ALL : 0) |
-           (marker == SP_MARKER_KERNEL ? SP_MATCH_KERNELS : 0) |
-           (marker == SP_MARKER_AUTO && sp_python_is_readable() ? SP_SITES_WANTED : 0);
+           (sp_has_marker(markers, SP_MARKER_KERNEL) ? SP_MATCH_KERNELS : 0) |
+           (uses_sites && sp_python_is_readable() ? SP_SITES_WANTED : 0);
 }
 
 bool sp_lifecycle_start(void)
@@ -219,6 +227,8 @@ void sp_lifecycle_cuda_initialised(int result)
     init_result = result;
     if (!sp_config.armed || result != 0)
         complain();
+    else
+        sp_gate_prepare();
 }
 
 void sp_lifecycle_exit(void)

@@ -9,12 +9,13 @@
 #define MOST_NAMES 16
 #define NAME_COLUMNS 60
 
-static const char *_Atomic names[MOST_NAMES];
-static atomic_bool stopped;
+static const char *_Atomic lists[SP_SEEN_KINDS][MOST_NAMES];
+static atomic_bool stopped[SP_SEEN_KINDS];
 
-void sp_seen_add(const char *name)
+void sp_seen_add(enum sp_seen_kind kind, const char *name)
 {
-    if (stopped || names[MOST_NAMES - 1])
+    const char *_Atomic *names = lists[kind];
+    if (stopped[kind] || names[MOST_NAMES - 1])
         return;
     for (size_t i = 0; i < MOST_NAMES; i++) {
         const char *known = names[i];
@@ -25,14 +26,16 @@ void sp_seen_add(const char *name)
     }
 }
 
-void sp_seen_stop(void)
+void sp_seen_stop(enum sp_seen_kind kind)
 {
-    if (!stopped)
-        stopped = true;
+    if (!stopped[kind])
+        stopped[kind] = true;
 }
 
-bool sp_text_seen(struct sp_text *text, bool are_kernels)
+bool sp_text_seen(struct sp_text *text, enum sp_seen_kind kind)
 {
+    const char *_Atomic *names = lists[kind];
+    bool are_kernels = kind == SP_SEEN_KERNELS;
     for (size_t i = 0; i < MOST_NAMES && names[i]; i++) {
         char *demangled = are_kernels ? sp_demangle(names[i]) : NULL;
         struct sp_text name = {0};

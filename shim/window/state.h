@@ -17,10 +17,12 @@ enum sp_state_bit {
     SP_CAPTURING = 1 << 6,     /* a stream capture is open */
     SP_RECORDING = 1 << 7,     /* collection is on, so calls become events */
     SP_SITES_WANTED = 1 << 8,  /* with SP_JOURNAL_ALL: it needs their Python sites too */
+    SP_GATING = 1 << 9,        /* an outside tool is on, or a window is near */
 };
 
 /* With any of these set, a launch leaves the idle path. */
-#define SP_ATTENTION (SP_UNSTARTED | SP_FIRST_LAUNCH | SP_NOTE_NEXT | SP_CAPTURING | SP_RECORDING)
+#define SP_ATTENTION \
+    (SP_UNSTARTED | SP_FIRST_LAUNCH | SP_NOTE_NEXT | SP_CAPTURING | SP_RECORDING | SP_GATING)
 
 extern SP_HIDDEN _Atomic unsigned sp_state_word;
 /* Read-only once sp_lifecycle_configure() has returned. */

@@ -5,6 +5,7 @@
 #include "trace/ledger.h"
 #include "window/control.h"
 #include "window/cost.h"
+#include "window/coverage.h"
 #include "window/explain.h"
 #include "window/router.h"
 #include "window/state.h"
@@ -27,7 +28,8 @@ static atomic_bool window_is_near = true;
 
 static struct {
     bool running;
-    uint32_t window; /* that keeps it, or 0 */
+    uint32_t window; /* that keeps it, or 0; a discrete step's lets go at its exit */
+    bool was_kept;
     enum sp_phase phase;
     uint64_t number;
     struct sp_moment start;
@@ -44,15 +46,36 @@ static struct {
     uint64_t settled;
 } collection;
 
+/* With an outside tool there is no collection; the gate is told what to aim for. */
+static struct sp_edges edges;
+static bool gate_is_busy;
+
 /* The start of the call whose hook is draining now: it has yet to reach the driver. */
 static uint64_t waiting_call_ns = SP_NEVER;
 static uint64_t last_signal_ns;
+
+static void notify(struct sp_notice notice)
+{
+    if (sp_is_gating(&sp_config))
+        sp_coverage_notice(&notice);
+    else
+        sp_inbox_notify(&notice);
+}
+
+static void notify_launches(const struct sp_moment *at)
+{
+    if (step.window)
+        notify((struct sp_notice){.kind = SP_NOTICE_LAUNCHES,
+                                  .window = step.window,
+                                  .number = at->launch - SP_MIN(at->launch, step.start.launch),
+                                  .ns = at->ns});
+}
 
 static void measure_step(uint64_t ns)
 {
     uint64_t idle_since = sp_control_idle_since();
     bool before = collection.first_began == 0 || step.start.ns + ns <= collection.first_began;
-    if (step.window)
+    if (step.was_kept)
         sp_cost_add(&cost, SP_COST_DURING, ns);
     else if (before && steps[step.phase] > 1) /* the first step includes set-up */
         sp_cost_add(&cost, SP_COST_BEFORE, ns);
@@ -75,12 +98,8 @@ static void end_step(const struct sp_moment *at)
         .dur_ns = at->ns - SP_MIN(at->ns, step.start.ns),
         .sync_ns = at->sync_ns - step.start.sync_ns,
     };
-    if (step.window)
-        sp_inbox_notify(&(struct sp_notice){.kind = SP_NOTICE_LAUNCHES,
-                                            .window = step.window,
-                                            .number = line.launches,
-                                            .ns = at->ns});
-    if (step.phase != SP_PHASE_EVAL || step.window)
+    notify_launches(at);
+    if (step.phase != SP_PHASE_EVAL || step.was_kept)
         measure_step(line.dur_ns);
     trailing_steps += sp_plan_done(&plan);
     if (sp_config.watch || trailing_steps <= TRAILING_LINES)
@@ -90,14 +109,14 @@ static void end_step(const struct sp_moment *at)
 static void on_range_end(const struct sp_plan_entry *entry, enum sp_plan_end why, uint64_t ns)
 {
     if (entry->window == 0) {
-        sp_explain_miss(entry, recounted);
+        sp_explain_miss(&sp_config, entry, recounted);
         return;
     }
     collection.needed_until = SP_MAX(collection.needed_until, ns);
-    sp_inbox_notify(&(struct sp_notice){.kind = SP_NOTICE_WINDOW_END,
-                                        .window = entry->window,
-                                        .ns = ns,
-                                        .reason = sp_explain_end(entry, why)});
+    notify((struct sp_notice){.kind = SP_NOTICE_WINDOW_END,
+                              .window = entry->window,
+                              .ns = ns,
+                              .reason = sp_explain_end(entry, why)});
 }
 
 static void begin_collection(uint64_t since)
@@ -110,27 +129,49 @@ static void begin_collection(uint64_t since)
     sp_control_begin();
 }
 
-static void on_step(void *context, enum sp_phase phase, uint64_t number, const struct sp_moment *at)
+static uint32_t collect_step(enum sp_phase phase, uint64_t number, const struct sp_moment *at)
 {
-    (void)context;
-    end_step(at);
     bool in_time = at->ns >= (collection.on ? collection.usable_from : waiting_call_ns);
     plan.congested = (int32_t)(plan.windows - sp_router_windows_over()) >= MOST_UNWRITTEN_WINDOWS;
     uint32_t window = sp_plan_step(&plan, phase, number, at->ns, in_time);
     if (window && !collection.on)
         begin_collection(waiting_call_ns);
+    return window;
+}
+
+/* How much of the step the tool got is counted at its end, launch by launch. */
+static uint32_t gate_step(enum sp_phase phase, uint64_t number, const struct sp_moment *at)
+{
+    sp_edges_step(&edges, phase, number, at->launch);
+    return sp_plan_step(&plan, phase, number, at->ns, true);
+}
+
+static void on_step(void *context, enum sp_phase phase, uint64_t number, const struct sp_moment *at)
+{
+    (void)context;
+    end_step(at);
+    uint32_t window = (sp_is_gating(&sp_config) ? gate_step : collect_step)(phase, number, at);
     if (window || step.window)
-        sp_inbox_notify(&(struct sp_notice){.kind = SP_NOTICE_STEP,
-                                            .window = window,
-                                            .phase = phase,
-                                            .number = number,
-                                            .ns = at->ns});
+        notify((struct sp_notice){.kind = SP_NOTICE_STEP,
+                                  .window = window,
+                                  .phase = phase,
+                                  .number = number,
+                                  .launch = at->launch,
+                                  .ns = at->ns});
     step.running = true;
     step.window = window;
+    step.was_kept = window != 0;
     step.phase = phase;
     step.number = number;
     step.start = *at;
     steps[phase]++;
+}
+
+static void on_exit_from_step(enum sp_phase phase, const struct sp_moment *at)
+{
+    notify_launches(at);
+    step.window = 0;
+    sp_plan_exit(&plan, phase, SP_MAX(at->ns, step.start.ns));
 }
 
 static void on_recount(void *context, const char *why)
@@ -149,18 +190,22 @@ static void on_recount(void *context, const char *why)
     trailing_steps = 0;
     cost = (struct sp_cost){0};
     sp_plan_rearm(&plan);
+    sp_edges_recount(&edges);
     if (collection.on) {
         collection.usable_from = SP_MAX(collection.usable_from, collection.settled);
         collection.needed_until = 0;
-        sp_inbox_notify(&(struct sp_notice){.kind = SP_NOTICE_RECOUNT});
     }
+    if (collection.on || sp_is_gating(&sp_config))
+        notify((struct sp_notice){.kind = SP_NOTICE_RECOUNT});
 }
 
 bool sp_stepper_start(void)
 {
     struct sp_turn_sink sink = {NULL, on_step, on_recount};
-    return sp_counter_init(&counter, &sp_config, &sink) &&
-           sp_plan_init(&plan, &sp_config, on_range_end);
+    if (!sp_counter_init(&counter, &sp_config, &sink))
+        return false;
+    counter.on_exit = on_exit_from_step;
+    return sp_plan_init(&plan, &sp_config, on_range_end);
 }
 
 static void consume(const struct sp_signal *signals, size_t count)
@@ -197,6 +242,14 @@ static void publish_horizon(uint64_t known_ns)
     sp_inbox_advance(known_ns, collection.settled);
 }
 
+static void attend_gate(void)
+{
+    if (collection.wanted || gate_is_busy)
+        sp_state_set(SP_GATING);
+    else if (sp_state() & SP_GATING)
+        sp_state_clear(SP_GATING);
+}
+
 static void act(struct sp_drained drained)
 {
     struct sp_plan_need need = {.turns = UINT64_MAX};
@@ -211,7 +264,9 @@ static void act(struct sp_drained drained)
     }
     collection.wanted = need.collect;
     provisional = need.provisional;
-    if (need.collect && !collection.on) {
+    if (sp_is_gating(&sp_config)) {
+        attend_gate();
+    } else if (need.collect && !collection.on) {
         uint64_t unseen = SP_MAX(drained.known_ns, last_signal_ns + 1);
         begin_collection(SP_MIN(waiting_call_ns, unseen));
     }
@@ -271,6 +326,31 @@ uint64_t sp_stepper_end_collection(uint64_t until)
     return now;
 }
 
+struct sp_aim sp_stepper_aim(bool is_launch, uint64_t *launches)
+{
+    pthread_mutex_lock(&lock);
+    struct sp_drained drained = sp_journal_drain(consume);
+    act(drained);
+    *launches = drained.now.launch - is_launch;
+    sp_coverage_passed(drained.now.launch);
+    struct sp_aim aim = {0};
+    if (!finished)
+        aim = sp_edges_aim(&edges, &plan, &counter, *launches);
+    pthread_mutex_unlock(&lock);
+    return aim;
+}
+
+void sp_stepper_gate_moved(uint64_t launch, bool covering, bool busy)
+{
+    pthread_mutex_lock(&lock);
+    if (covering && collection.first_began == 0)
+        collection.first_began = sp_now();
+    sp_coverage_switched(launch, covering);
+    gate_is_busy = busy;
+    attend_gate();
+    pthread_mutex_unlock(&lock);
+}
+
 void sp_stepper_cut(uint32_t window)
 {
     pthread_mutex_lock(&lock);
@@ -289,7 +369,7 @@ bool sp_stepper_ranges_done(void)
 bool sp_stepper_is_spent(void)
 {
     pthread_mutex_lock(&lock);
-    bool spent = !sp_config.watch && sp_plan_done(&plan) && !collection.on &&
+    bool spent = !sp_config.watch && sp_plan_done(&plan) && !collection.on && !gate_is_busy &&
                  cost.count[SP_COST_AFTER] >= SP_COST_SAMPLES &&
                  ((counter.outlook.final && !provisional) || trailing_steps > PATIENCE_STEPS);
     pthread_mutex_unlock(&lock);
@@ -317,7 +397,7 @@ void sp_stepper_abandon(void)
     pthread_mutex_lock(&lock);
     finished = explained = true;
     collection.needed_until = 0;
-    sp_inbox_notify(&(struct sp_notice){.kind = SP_NOTICE_RECOUNT});
+    notify((struct sp_notice){.kind = SP_NOTICE_RECOUNT});
     act(sp_journal_drain(consume));
     pthread_mutex_unlock(&lock);
 }

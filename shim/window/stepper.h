@@ -5,6 +5,7 @@
 #ifndef SP_WINDOW_STEPPER_H
 #define SP_WINDOW_STEPPER_H
 
+#include "steps/edges.h"
 #include "window/journal.h"
 
 /* False if memory has run out. */
@@ -20,6 +21,11 @@ void sp_stepper_update(void);
 uint64_t sp_stepper_needed_until(void);
 /* Stops recording, if `needed_until` still holds. Returns the time of that, or 0. */
 uint64_t sp_stepper_end_collection(uint64_t needed_until);
+
+/* For the gate: counts, and says what the tool should do for a call after `*launches` launches. */
+struct sp_aim sp_stepper_aim(bool is_launch, uint64_t *launches);
+/* From that launch on, the tool is `covering` or not. While `busy`, it has yet to be stopped. */
+void sp_stepper_gate_moved(uint64_t launch, bool covering, bool busy);
 
 /* The window has reached MAX_MB. */
 void sp_stepper_cut(uint32_t window);

@@ -130,6 +130,7 @@ def test_the_exports_are_exactly_the_hooks(run):
         "_exit",
         "_Exit",
         "InitializeInjectionNvtx2",
+        "InitializeInjectionNvtxExtension",
     ]
     listing = subprocess.check_output(["nm", "-D", "--defined-only", LIBRARY], text=True)
     exports = {line.split()[-1] for line in listing.splitlines()}

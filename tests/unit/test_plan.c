@@ -59,7 +59,6 @@ static const struct {
     {"PROFILE_STEP_SCHEDULE=active=2", NULL, "112233"},
     {"PROFILE_STEP_SCHEDULE=wait=3,active=1,skip_first=1,skip_first_wait=1", NULL, ".1...2."},
     {"PROFILE_STEP_SCHEDULE=wait=2,warmup=1,active=2", "PROFILE_STEP_FIRST=1000", "1..w22."},
-    {"PROFILE_STEP_RANGE=train=2", NULL, "...."},
 };
 
 START_TEST(collection_is_on_for_warm_up_and_kept_steps_alone)

@@ -72,7 +72,7 @@ START_TEST(bad_ranges_are_refused_with_their_cause)
 START_TEST(defaults)
 {
     read_range("3");
-    ck_assert_int_eq(settings.marker.kind, SP_MARKER_AUTO);
+    ck_assert_int_eq(settings.markers.items[0].kind, SP_MARKER_AUTO);
     ck_assert(settings.every == 1 && settings.first == 1 && settings.warmup == 1);
     ck_assert_str_eq(settings.output, "stepprof-out");
     ck_assert(!settings.run && !settings.cupti && !settings.watch);
@@ -89,8 +89,8 @@ START_TEST(every_setting_reaches_its_field)
          "PROFILE_STEP_RUN=r", "PROFILE_STEP_DETACH=Never", "PROFILE_STEP_CUPTI=/c",
          "PROFILE_STEP_MAX_MB=1.5", "PROFILE_STEP_MAX_SECONDS=.25", "PROFILE_STEP_LOG=DEBUG");
     ck_assert(settings.armed && settings.watch);
-    ck_assert_int_eq(settings.marker.kind, SP_MARKER_NVTX);
-    ck_assert_str_eq(settings.marker.glob, "Train Step*");
+    ck_assert_int_eq(settings.markers.items[0].kind, SP_MARKER_NVTX);
+    ck_assert_str_eq(settings.markers.items[0].glob, "Train Step*");
     ck_assert(settings.every == 4 && settings.first == 11 && settings.warmup == 0);
     ck_assert_str_eq(settings.output, "/a b");
     ck_assert_str_eq(settings.run, "r");

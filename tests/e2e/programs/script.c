@@ -6,6 +6,7 @@
  * Every kernel's grid.x is the pass, from 1, of the outermost `repeat` around it, or 999 outside
  * any. A trace therefore shows by itself which iterations it holds.
  */
+#include <cuda_profiler_api.h>
 #include <cuda_runtime_api.h>
 #include <nvtx3/nvToolsExt.h>
 #include <pthread.h>
@@ -232,6 +233,8 @@ static void do_await(struct frame *frame)
     X(wait, "wait", CHECK(cudaStreamWaitEvent(frame->stream, events[handle(frame)], 0))) \
     X(capture, "capture", CHECK(cudaStreamBeginCapture(frame->stream, cudaStreamCaptureModeRelaxed))) \
     X(graph, "graph", CHECK(cudaGraphLaunch(graphs[handle(frame)], frame->stream))) \
+    X(profiler_start, "profiler-start", CHECK(cudaProfilerStart())) \
+    X(profiler_stop, "profiler-stop", CHECK(cudaProfilerStop())) \
     X(push, "push", nvtxRangePushA(text(frame))) \
     X(push_wide, "push-wide", nvtxRangePushW(L"\u00e9tape \u2603")) \
     X(pop, "pop", nvtxRangePop()) \

@@ -1,0 +1,188 @@
+#include "hooks/marks.h"
+
+#include "base/glob.h"
+#include "base/thread.h"
+#include "hooks/call.h"
+#include "hooks/capture.h"
+#include "hooks/driver.h"
+#include "trace/inbox.h"
+#include "window/control.h"
+#include "window/gate.h"
+#include "window/lifecycle.h"
+#include "window/seen.h"
+#include "window/stepper.h"
+
+#include <errno.h>
+
+#define LONGEST_NAME 1024
+
+/* Per phase. Only the exit from its latest hit counts: an earlier one's step is over. */
+static _Atomic uint32_t latest_hit[SP_PHASE_COUNT];
+static _Atomic uint64_t started_range[SP_PHASE_COUNT];
+static atomic_bool has_started_range[SP_PHASE_COUNT];
+static SP_TLS struct {
+    const void *domain;
+    uint32_t hit;
+    uint32_t depth; /* pushes in that domain since the hit, itself included */
+} pushed[SP_PHASE_COUNT];
+
+static bool has_nvtx_marker(void)
+{
+    return sp_has_marker(&sp_config.markers, SP_MARKER_NVTX);
+}
+
+bool sp_marks_wanted(void)
+{
+    unsigned state = sp_state();
+    return (state & SP_RECORDING) || (state != 0 && has_nvtx_marker());
+}
+
+/* Returns the signal's time, or 0 if memory has run out. */
+static uint64_t note(enum sp_signal_kind kind, unsigned phases)
+{
+    struct sp_ring *ring = sp_journal_ring();
+    if (!ring)
+        return 0;
+    uint64_t ns = sp_ring_enter(ring);
+    struct sp_label label = {.id = sp_id_with_match(0, phases), .kind = (uint8_t)kind};
+    sp_stepper_note(ring, label, ns, 0);
+    sp_ring_leave(ring);
+    return ns;
+}
+
+static void await_attach(void)
+{
+    if (sp_state() & SP_RECORDING)
+        sp_control_await_attach(sp_capture_is_own());
+}
+
+static void pass_gate(void)
+{
+    /* Any other thread may be running a host function, in which CUDA calls are forbidden. */
+    if ((sp_state() & SP_GATING) && sp_thread_gives_work)
+        sp_gate_pass(sp_driver_context(), false);
+}
+
+/* The bit of the phase whose marker the name matches, or 0. */
+static unsigned match(const char *name)
+{
+    if (!has_nvtx_marker())
+        return 0;
+    unsigned phases = sp_marker_match(&sp_config.markers, SP_MARKER_NVTX, name, sp_glob_match);
+    if (!phases)
+        sp_seen_add(SP_SEEN_RANGES, name);
+    else if (sp_config.markers.count == 1)
+        sp_seen_stop(SP_SEEN_RANGES);
+    return phases && sp_lifecycle_start() ? phases : 0;
+}
+
+void sp_marks_before(struct sp_annotation *annotation)
+{
+    if (!annotation->name || sp_thread_inside)
+        return;
+    int saved_errno = errno;
+    sp_thread_inside = true;
+    annotation->phases = match(annotation->name);
+    if (annotation->phases) {
+        bool is_range = annotation->kind != SP_EVENT_MARK;
+        if (is_range)
+            annotation->hit = ++latest_hit[__builtin_ctz(annotation->phases)];
+        annotation->ns = note(is_range ? SP_SIGNAL_ENTRY : SP_SIGNAL_MARK, annotation->phases);
+        pass_gate();
+    }
+    sp_thread_inside = false;
+    errno = saved_errno;
+}
+
+/* Returns whether the call is the exit from that phase's latest hit. */
+static bool follow_ranges(const struct sp_annotation *annotation, enum sp_phase phase)
+{
+    bool is_hit = annotation->phases & 1U << phase;
+    bool is_nested = pushed[phase].depth > 0 && pushed[phase].domain == annotation->domain;
+    if (annotation->kind == SP_EVENT_POP)
+        return is_nested && --pushed[phase].depth == 0 && pushed[phase].hit == latest_hit[phase];
+    if (annotation->kind == SP_EVENT_END)
+        return started_range[phase] == annotation->id &&
+               atomic_exchange(&has_started_range[phase], false);
+
+    if (is_hit && annotation->kind != SP_EVENT_MARK) {
+        started_range[phase] = annotation->id;
+        has_started_range[phase] = annotation->kind == SP_EVENT_START;
+    }
+    if (annotation->kind == SP_EVENT_PUSH && is_hit) {
+        pushed[phase].domain = annotation->domain;
+        pushed[phase].hit = annotation->hit;
+        pushed[phase].depth = 1;
+    } else if (annotation->kind == SP_EVENT_PUSH && is_nested) {
+        pushed[phase].depth++;
+    }
+    return false;
+}
+
+static void record(const struct sp_annotation *annotation)
+{
+    struct sp_ring *ring = sp_state() & SP_RECORDING ? sp_journal_ring() : NULL;
+    if (!ring)
+        return;
+    uint64_t now = sp_ring_enter(ring);
+    /* A hit's range starts exactly with its step. */
+    uint64_t ns = annotation->ns ? annotation->ns : now;
+    struct sp_event event = {
+        .kind = (uint8_t)annotation->kind,
+        .op = SP_OP_OTHER,
+        .start = ns,
+        .end = ns,
+        .name = annotation->name ? strndup(annotation->name, LONGEST_NAME) : NULL,
+        .thread = sp_thread_id(),
+        .nvtx = {annotation->domain_name, annotation->id},
+    };
+    sp_inbox_add(&event, 1);
+    sp_ring_leave(ring);
+}
+
+void sp_marks_after(const struct sp_annotation *annotation)
+{
+    if (sp_thread_inside)
+        return;
+    int saved_errno = errno;
+    sp_thread_inside = true;
+    record(annotation);
+    for (enum sp_phase phase = 0; phase < SP_PHASE_COUNT; phase++) {
+        /* Not in a child that was forked inside the range. */
+        if (follow_ranges(annotation, phase) && sp_lifecycle_is_armed_here()) {
+            note(SP_SIGNAL_EXIT, 1U << phase);
+            pass_gate();
+        }
+    }
+    /* The best moment to attach: outside any CUDA call. */
+    if (annotation->phases)
+        await_attach();
+    sp_thread_inside = false;
+    errno = saved_errno;
+}
+
+static unsigned profiler_phase(void)
+{
+    return sp_marker_match(&sp_config.markers, SP_MARKER_PROFILER, NULL, NULL);
+}
+
+void sp_marks_profiler_starting(void)
+{
+    if (!profiler_phase())
+        return;
+    /* CUPTI attaches before the step begins, so this marker needs no warm-up. */
+    note(SP_SIGNAL_ENTRY_DUE, profiler_phase());
+    await_attach();
+}
+
+void sp_marks_profiler_switched(bool started, bool succeeded)
+{
+    if (succeeded && sp_is_gating(&sp_config))
+        sp_gate_overruled(sp_driver_context(), started);
+    if (!profiler_phase())
+        return;
+    if (succeeded)
+        note(started ? SP_SIGNAL_ENTRY : SP_SIGNAL_EXIT, profiler_phase());
+    else if (started)
+        note(SP_SIGNAL_ENTRY_FAILED, profiler_phase());
+}
