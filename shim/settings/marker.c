@@ -38,6 +38,18 @@ const char *sp_marker_meaning(const struct sp_marker *marker)
     return forms[marker->kind].meaning;
 }
 
+void sp_text_marker_forms(struct sp_text *text)
+{
+    for (size_t kind = 0; kind < SP_MARKER_KINDS; kind++) {
+        const char *word = forms[kind].word;
+        const char *keyword = forms[kind].glob == NO_GLOB ? forms[kind].keyword : "GLOB";
+        sp_text_add(text, kind > 0 ? "|" : "");
+        if (forms[kind].glob == OPTIONAL_GLOB)
+            sp_text_format(text, "%s|", word);
+        sp_text_format(text, "%s%s%s", word, keyword ? ":" : "", keyword ? keyword : "");
+    }
+}
+
 static const char *parse_form(const char *value, struct sp_marker *marker)
 {
     for (marker->kind = 0; marker->kind < SP_MARKER_KINDS; marker->kind++) {

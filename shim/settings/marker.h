@@ -4,6 +4,7 @@
 
 #include "base/compiler.h"
 #include "base/phase.h"
+#include "base/text.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -54,6 +55,9 @@ struct sp_marker_list {
  */
 const char *sp_parse_markers(const char *value, struct sp_marker_list *list);
 void sp_marker_list_free(struct sp_marker_list *list);
+
+/* Every form, as in sync|sync:device|kernel:GLOB. */
+void sp_text_marker_forms(struct sp_text *text);
 
 /* As in "a step ...", to be followed by the glob. */
 const char *sp_marker_meaning(const struct sp_marker *marker);

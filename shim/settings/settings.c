@@ -1,13 +1,13 @@
 #include "settings/settings.h"
 
 #include "base/clock.h"
+#include "base/spelling.h"
 #include "settings/scan.h"
 #include "settings/values.h"
 
 #include <strings.h>
 
 #define LONGEST_VALUE 32768
-#define LONGEST_NAME 40 /* for spelling; anything longer is like no setting */
 #define LONGEST_RUN 200
 #define EXCERPT 60
 #define LARGEST_EVERY 1000000
@@ -141,32 +141,46 @@ static const char *parse_log(struct sp_settings *settings, const char *value)
     return problem;
 }
 
-/* A test holds docs/settings.md to this table. */
-static const struct {
-    const char *name;
-    const char *(*parse)(struct sp_settings *settings, const char *value);
-    const char *fallback; /* the default, parsed like any value */
-    const char *example;
-    const char *meaning; /* of the example */
-} table[SP_SETTING_COUNT] = {
-    {"RANGE", parse_range, NULL, "3:5", "captures steps 3 and 4"},
+/* The command's flags and help come from this table, and a test holds docs/settings.md to it. */
+static const struct sp_setting_row table[SP_SETTING_COUNT] = {
+    {"RANGE", parse_range, NULL, "3:5", "captures steps 3 and 4", "STEPS",
+     "the steps to capture, counted from 1, with the end excluded"},
     {"SCHEDULE", parse_schedule, NULL, "wait=8,warmup=1,active=2,repeat=1",
-     "captures steps 10 and 11"},
-    {"MARKER", parse_marker, "auto", "nvtx:train_step*", "starts a step at each such range"},
-    {"EVERY", parse_every, "1", "4", "makes one step of four marker hits"},
-    {"FIRST", parse_first, "1", "1001", "numbers a resumed job's steps from 1001"},
-    {"WARMUP", parse_warmup, "1", "2", "turns CUPTI on two steps before each range"},
-    {"DISCRETE", parse_discrete, "0", "1", "captures each NVTX step from entry to exit"},
-    {"TOOL", parse_tool, "cupti", "host", "never loads CUPTI"},
-    {"OUTPUT", parse_output, "stepprof-out", "/tmp/profiles", "writes there"},
-    {"RUN", parse_run, NULL, "baseline", "names the run's folder"},
-    {"WATCH", parse_watch, "0", "1", "keeps the ledger for the whole job; 0 does not"},
-    {"DETACH", parse_detach, "auto", "always", "finalises CUPTI; the others are auto and never"},
-    {"CUPTI", parse_cupti, NULL, "/usr/local/cuda/lib64", "loads CUPTI from there"},
-    {"MAX_MB", parse_max_mb, "500", "100", "cuts a window at 100 MB, uncompressed"},
-    {"MAX_SECONDS", parse_max_seconds, "600", "30", "cuts a window after 30 seconds"},
-    {"LOG", parse_log, "info", "debug", "says more; the others are quiet and info"},
+     "captures steps 10 and 11", "SCHEDULE",
+     "the steps to capture, in the terms of torch.profiler.schedule"},
+    {"MARKER", parse_marker, "auto", "nvtx:train_step*", "starts a step at each such range",
+     "MARKER", "what a step is"},
+    {"EVERY", parse_every, "1", "4", "makes one step of four marker hits", "N",
+     "marker hits per step"},
+    {"FIRST", parse_first, "1", "1001", "numbers a resumed job's steps from 1001", "N",
+     "the number of the first step"},
+    {"WARMUP", parse_warmup, "1", "2", "turns CUPTI on two steps before each range", "N",
+     "steps that are recorded and discarded before each range"},
+    {"DISCRETE", parse_discrete, "0", "1", "captures each NVTX step from entry to exit", "0|1",
+     "capture each step from its marker's entry to its exit, in a file of its own"},
+    {"TOOL", parse_tool, "cupti", "host", "never loads CUPTI", "TOOL", "what records a window"},
+    {"OUTPUT", parse_output, "stepprof-out", "/tmp/profiles", "writes there", "FOLDER",
+     "the folder for runs"},
+    {"RUN", parse_run, NULL, "baseline", "names the run's folder", "NAME",
+     "the name of this run's folder"},
+    {"WATCH", parse_watch, "0", "1", "keeps the ledger for the whole job; 0 does not", "0|1",
+     "keep the ledger for the whole job"},
+    {"DETACH", parse_detach, "auto", "always", "finalises CUPTI; the others are auto and never",
+     "auto|always|never", "whether to finalise CUPTI after the last window"},
+    {"CUPTI", parse_cupti, NULL, "/usr/local/cuda/lib64", "loads CUPTI from there", "PATH",
+     "the CUPTI to load, as a file or folder"},
+    {"MAX_MB", parse_max_mb, "500", "100", "cuts a window at 100 MB, uncompressed", "MB",
+     "the cap on a window's uncompressed size"},
+    {"MAX_SECONDS", parse_max_seconds, "600", "30", "cuts a window after 30 seconds", "SECONDS",
+     "the cap on a window's length"},
+    {"LOG", parse_log, "info", "debug", "says more; the others are quiet and info",
+     "quiet|info|debug", "how much is said on stderr"},
 };
+
+const struct sp_setting_row *sp_setting_row(enum sp_setting setting)
+{
+    return &table[setting];
+}
 
 const char *sp_setting_name(enum sp_setting setting)
 {
@@ -184,35 +198,13 @@ static char *trimmed_copy(const char *value)
     return length ? strndup(value, length) : NULL;
 }
 
-static size_t edit_distance(const char *typed, size_t length, const char *name)
-{
-    size_t row[LONGEST_NAME + 1];
-    for (size_t i = 0; i <= length; i++)
-        row[i] = i;
-    for (; *name; name++) {
-        size_t diagonal = row[0]++;
-        for (size_t i = 1; i <= length; i++) {
-            size_t replace = diagonal + ((typed[i - 1] | 0x20) != (*name | 0x20));
-            diagonal = row[i];
-            size_t skip = SP_MIN(row[i], row[i - 1]) + 1;
-            row[i] = SP_MIN(replace, skip);
-        }
-    }
-    return row[length];
-}
-
 static void complain_of_name(struct sp_text *complaints, const char *entry, size_t length)
 {
     const char *typed = entry + strlen(SP_SETTING_PREFIX);
-    const char *closest = NULL;
-    size_t least = 3;
-    for (size_t i = 0; i < SP_SETTING_COUNT && length <= LONGEST_NAME; i++) {
-        size_t distance = edit_distance(typed, length, table[i].name);
-        if (distance < least) {
-            least = distance;
-            closest = table[i].name;
-        }
-    }
+    struct sp_spelling spelling = {.typed = typed, .length = length};
+    for (size_t i = 0; i < SP_SETTING_COUNT; i++)
+        sp_spelling_offer(&spelling, table[i].name);
+    const char *closest = spelling.closest;
     sp_text_excerpt(complaints, entry, EXCERPT);
     sp_text_add(complaints, " is ignored: there is no such setting. ");
     if (closest) {
@@ -254,8 +246,7 @@ static bool accept(struct sp_settings *settings, enum sp_setting setting, const 
     sp_text_format(&settings->complaints, SP_SETTING_PREFIX "%s=", name);
     sp_text_excerpt(&settings->complaints, settings->given[setting], EXCERPT);
     sp_text_format(&settings->complaints,
-                   " is not valid: %s. For example, " SP_SETTING_PREFIX "%s=%s %s. "
-                   "The program runs on, unprofiled.\n",
+                   " is not valid: %s. For example, " SP_SETTING_PREFIX "%s=%s %s." SP_RUNS_ON "\n",
                    problem, name, table[setting].example, table[setting].meaning);
     return false;
 }

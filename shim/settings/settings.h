@@ -9,6 +9,8 @@
 #include "settings/marker.h"
 
 #define SP_SETTING_PREFIX "PROFILE_STEP_"
+/* Ends each complaint that keeps the library unarmed. */
+#define SP_RUNS_ON " The program runs on, unprofiled."
 #define SP_OPEN_END UINT64_MAX
 /* What a schedule applies to, and a range that names no phase. */
 #define SP_UNNAMED_PHASES (1U << SP_PHASE_LOOP | 1U << SP_PHASE_TRAIN)
@@ -110,6 +112,18 @@ static inline bool sp_is_gating(const struct sp_settings *settings)
 void sp_settings_read(struct sp_settings *settings, char *const *environment);
 void sp_settings_free(struct sp_settings *settings);
 
+struct sp_setting_row {
+    const char *name;
+    const char *(*parse)(struct sp_settings *settings, const char *value);
+    const char *fallback; /* the default, parsed like any value */
+    const char *example;
+    const char *meaning; /* of the example */
+    /* For help: a word in capitals, or the choices, as in a|b. FOLDER and PATH are completed. */
+    const char *argument;
+    const char *summary;
+};
+
+const struct sp_setting_row *sp_setting_row(enum sp_setting setting);
 /* Without the prefix. */
 const char *sp_setting_name(enum sp_setting setting);
 
