@@ -1,6 +1,8 @@
-# The library. Everything but hooks/ is also archived, for the unit tests.
+# The library and the command. What lies below hooks/ and cli/ is also archived, for the command and
+# the unit tests.
 
-SHIM_SOURCES := $(wildcard shim/*/*.c shim/*/*/*.c shim/*/*.S)
+CLI_SOURCES := $(wildcard shim/cli/*.c shim/cli/*/*.c)
+SHIM_SOURCES := $(filter-out $(CLI_SOURCES),$(wildcard shim/*/*.c shim/*/*/*.c shim/*/*.S))
 SHIM_OBJECTS := $(SHIM_SOURCES:%=$(BUILD)/obj/%.o)
 SHIM_CFLAGS = $(COMMON_CFLAGS) -Ishim -fPIC -fvisibility=hidden -fno-plt
 LIB := $(BUILD)/libstepprof.so
@@ -22,4 +24,40 @@ $(LIB): $(SHIM_OBJECTS)
 $(BUILD)/obj/libshim.a: $(filter-out $(BUILD)/obj/shim/hooks/%,$(SHIM_OBJECTS))
 	rm -f $@ && $(AR) rcs $@ $^
 
--include $(SHIM_OBJECTS:.o=.d)
+BINDIR ?= $(PREFIX)/bin
+CLI := $(BUILD)/stepprof
+CLI_OBJECTS := $(CLI_SOURCES:%=$(BUILD)/obj/%.o)
+CLI_LAYOUT := $(BUILD)/obj/cli_layout.h
+# The command prints these itself. A cross build names an emulator in CLI_RUNNER.
+CLI_MANUAL := $(BUILD)/share/man/man1/stepprof.1
+CLI_COMPLETIONS := $(BUILD)/share/bash-completion/completions/stepprof \
+	$(BUILD)/share/zsh/site-functions/_stepprof $(BUILD)/share/fish/vendor_completions.d/stepprof.fish
+
+.PHONY: cli
+all: cli
+cli: $(LIB) $(CLI) $(CLI_MANUAL) $(CLI_COMPLETIONS) ## build the stepprof command, its manual and completions
+
+$(CLI): $(CLI_OBJECTS) $(BUILD)/obj/libshim.a
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -l:libz.a -pthread -ldl
+
+# Rewritten only when it changes, so that `make install LIBDIR=...` rebuilds the command only then.
+$(CLI_LAYOUT): export LAYOUT_BINDIR = $(BINDIR)
+$(CLI_LAYOUT): export LAYOUT_LIBDIR = $(LIBDIR)
+$(CLI_LAYOUT): FORCE
+	@mkdir -p $(@D)
+	@text=$$(realpath -ms --relative-to="$$LAYOUT_BINDIR" "$$LAYOUT_LIBDIR" | \
+		sed 's/[\\"]/\\&/g; s/.*/#define SP_LIBDIR_FROM_BINDIR "&"/'); \
+	[ "$$text" = "$$(cat $@ 2>/dev/null)" ] || printf '%s\n' "$$text" >$@
+
+$(BUILD)/obj/shim/cli/library.c.o: $(CLI_LAYOUT)
+$(BUILD)/obj/shim/cli/library.c.o: SHIM_CFLAGS += -include $(CLI_LAYOUT)
+
+$(CLI_MANUAL): $(CLI)
+	@mkdir -p $(@D)
+	$(CLI_RUNNER) $< manual >$@
+
+$(CLI_COMPLETIONS): $(BUILD)/share/%: $(CLI)
+	@mkdir -p $(@D)
+	$(CLI_RUNNER) $< completion $(firstword $(subst -, ,$(subst /, ,$*))) >$@
+
+-include $(SHIM_OBJECTS:.o=.d) $(CLI_OBJECTS:.o=.d)
