@@ -6,7 +6,6 @@
 
 #include "steps/auto/state.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 enum {
@@ -66,6 +65,8 @@ static void refresh_outlook(struct sp_detector *detector)
     uint64_t turns = sp_main_turns(detector) + tally->undecided;
     if (!tally->committed && detector->has_loop && sp_candidate_is_suspect(&detector->main))
         turns = 0;
+    if (!tally->committed && !turns)
+        turns = detector->discovery.updates;
     /* Launches that have left a plain loop may be its turns in a form not yet learnt. */
     if (tally->committed && !tally->trains && sp_tracker_strayed(&detector->tracker))
         turns += (detector->tracker.pass.length - 1) / detector->tracker.pattern->length;
@@ -91,6 +92,8 @@ static void refresh_outlook(struct sp_detector *detector)
     }
     detector->outlook.period = tally->period;
     detector->outlook.final = is_final(detector);
+    if (detector->sequencer)
+        sp_sequencer_publish(detector->sequencer);
 }
 
 struct sp_detector *sp_detector_create(const struct sp_turn_sink *sink, enum sp_turn_unit unit)
@@ -98,17 +101,23 @@ struct sp_detector *sp_detector_create(const struct sp_turn_sink *sink, enum sp_
     struct sp_detector *detector = calloc(1, sizeof *detector);
     if (!detector)
         return NULL;
-    detector->unit = unit;
     detector->tally.sink = *sink;
     detector->tracker.history = &detector->history;
     detector->tracker.tally = &detector->tally;
     sp_tracker_restart(&detector->tracker, 0, 0);
     refresh_outlook(detector);
-    return detector;
+    if (unit == SP_UNIT_SEQUENCE)
+        detector->sequencer = sp_sequencer_create(sink, &detector->tracker);
+    if (unit != SP_UNIT_SEQUENCE || detector->sequencer)
+        return detector;
+    free(detector);
+    return NULL;
 }
 
 void sp_detector_destroy(struct sp_detector *detector)
 {
+    if (detector)
+        free(detector->sequencer);
     free(detector);
 }
 
@@ -165,7 +174,7 @@ static __attribute__((noinline)) void take_cruise_event(struct sp_detector *dete
 {
     if (!sp_cruise_take_event(&detector->cruise, &detector->tracker))
         return;
-    if (detector->outlook.final && !detector->tally.trains)
+    if (detector->outlook.final && !detector->tally.trains && !detector->sequencer)
         detector->outlook.reach[SP_PHASE_LOOP] = detector->tally.turns[SP_PHASE_LOOP];
     else
         refresh_outlook(detector);
@@ -199,12 +208,14 @@ static inline void take_other(struct sp_detector *detector, const struct sp_sign
 {
     if (sp_signal_is_sync(signal)) {
         sp_history_add_sync(&detector->history, signal);
+    } else if (signal->kind == SP_SIGNAL_UPLOAD) {
+        sp_history_add_upload(&detector->history, signal);
+    } else if (signal->kind == SP_SIGNAL_CAPTURED) {
+        detector->history.captured = detector->awaits_graph = true;
+        detector->history.captured_at = detector->history.end;
+        detector->new_graph_launches = 0;
     } else {
-        sp_history_add_other(&detector->history, signal);
-        if (signal->kind == SP_SIGNAL_CAPTURED) {
-            detector->awaits_graph = true;
-            detector->new_graph_launches = 0;
-        }
+        return;
     }
     if (detector->tally.undecided)
         weigh_pause(detector);
@@ -233,6 +244,8 @@ void sp_detector_finish(struct sp_detector *detector)
     else
         sp_discovery_finish(detector);
     sp_tracker_finish(&detector->tracker);
+    if (detector->sequencer)
+        sp_sequencer_finish(detector->sequencer);
     detector->rival = detector->new_graph_launches = 0;
     refresh_outlook(detector);
 }
@@ -244,49 +257,6 @@ void sp_detector_outlook(const struct sp_detector *detector, struct sp_outlook *
         outlook->settled_ns = detector->cruise.settled.ns;
     else if (detector->tally.committed)
         outlook->settled_ns = sp_tracker_settled(&detector->tracker).ns;
-}
-
-static void add_launches(struct sp_text *text, uint64_t count)
-{
-    sp_text_grouped(text, count);
-    sp_text_add(text, count == 1 ? " launch" : " launches");
-}
-
-static const char *ending(const struct sp_detector *detector)
-{
-    const struct sp_tally *tally = &detector->tally;
-    if (tally->open.flags & SP_PASS_REPLAYED)
-        return " replaying a training graph";
-    if (!tally->trains)
-        return detector->main.loop.graph ? " replaying a graph" : "";
-    if (tally->rule == SP_UPDATE_EVERY_PASS)
-        return " ending in a backward pass";
-    return tally->rule == SP_UPDATE_BY_NAME ? " ending in an optimizer"
-                                            : " ending in a per-tensor update";
-}
-
-void sp_detector_describe(const struct sp_detector *detector, struct sp_text *text)
-{
-    const struct sp_tally *tally = &detector->tally;
-    if (!detector->has_loop ||
-        (!tally->committed && (detector->finished || sp_candidate_is_suspect(&detector->main)))) {
-        sp_text_add(text, "no loop in ");
-        add_launches(text, detector->history.end);
-        return;
-    }
-    sp_text_add(text, tally->committed ? "" : "perhaps ");
-    add_launches(text, tally->period ? tally->period : detector->main.body.length);
-    sp_text_add(text, ending(detector));
-    if (tally->micro_batches > 1)
-        sp_text_format(text, " (%" PRIu32 " micro-batches)", tally->micro_batches);
-    if (detector->warmed_up)
-        sp_text_add(text, ", counting the warm-up before its capture");
-}
-
-void sp_detector_doubt(const struct sp_detector *detector, struct sp_text *text)
-{
-    const struct sp_tally *tally = &detector->tally;
-    if (tally->trains && tally->rule == SP_UPDATE_EVERY_PASS && !detector->main.replay)
-        sp_text_add(text, "no update was seen, so each backward pass counts. If N of them make a "
-                          "step, set PROFILE_STEP_EVERY=N");
+    if (detector->sequencer)
+        sp_sequencer_outlook(detector->sequencer, outlook);
 }

@@ -14,11 +14,14 @@ enum sp_turn_unit {
     SP_UNIT_SEQUENCE,  /* a prefill with its decode passes */
 };
 
-/* Makes the detector's only allocation. NULL if that fails. The caller serialises all calls. */
+/* Allocates all that the detector will need, or gives NULL. The caller serialises all calls. */
 struct sp_detector *sp_detector_create(const struct sp_turn_sink *sink, enum sp_turn_unit unit);
 void sp_detector_destroy(struct sp_detector *detector);
 
-/* Takes the next signals and reports any turns that they reveal. Batching changes no result. */
+/*
+ * Takes the next signals and reports any turns that they reveal. Batching changes no result, and
+ * neither do marks or other kinds of signal that it has no use for.
+ */
 void sp_detector_feed(struct sp_detector *detector, const struct sp_signal *signals, size_t count);
 
 /* The program is ending: settles on the best count that the evidence allows, if there is one. */

@@ -1,5 +1,8 @@
 #include "steps/kernel_traits.h"
 
+#include "base/map.h"
+#include "steps/auto/names.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <string.h>
@@ -159,8 +162,14 @@ static bool matches(const struct rule *rule, const char *name)
     return false;
 }
 
+uint32_t sp_kernel_id(const char *name)
+{
+    return (uint32_t)sp_hash_number(sp_hash_text(name));
+}
+
 uint8_t sp_kernel_traits(const char *name)
 {
+    sp_names_keep(name);
     for (size_t i = 0; i < sizeof rules / sizeof *rules; i++) {
         if (matches(&rules[i], name))
             return rules[i].traits;

@@ -15,7 +15,10 @@ enum sp_kernel_trait {
     SP_TRAIT_MARKED = 1 << 7, /* matches the `kernel:` marker; never set from the name alone */
 };
 
-/* `name` may be mangled or not. Called once per distinct kernel. */
+/* What stands for a kernel in signals. */
+uint32_t sp_kernel_id(const char *name);
+
+/* `name` may be mangled or not. Called once per distinct kernel; keeps the name for messages. */
 uint8_t sp_kernel_traits(const char *name);
 
 #endif

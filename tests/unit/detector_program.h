@@ -79,16 +79,20 @@ static inline void on_recount(void *context, const char *why)
     memset(program.reported.numbers, 0, sizeof program.reported.numbers);
 }
 
-static inline void start_program(uint64_t seed)
+static inline void start_counting(uint64_t seed, enum sp_turn_unit unit)
 {
     sp_detector_destroy(program.detector);
     memset(&program, 0, sizeof program);
     program.tick_ns = 1000;
     program.random = seed;
-    program.detector =
-        sp_detector_create(&(struct sp_turn_sink){NULL, on_begin, on_recount}, SP_UNIT_ITERATION);
+    program.detector = sp_detector_create(&(struct sp_turn_sink){NULL, on_begin, on_recount}, unit);
     ck_assert_ptr_nonnull(program.detector);
     sp_detector_outlook(program.detector, &program.outlook);
+}
+
+static inline void start_program(uint64_t seed)
+{
+    start_counting(seed, SP_UNIT_ITERATION);
 }
 
 /* Both ends included. */
@@ -136,9 +140,7 @@ static inline struct sp_signal kernel_signal(const char *name, uint16_t thread)
         uint32_t id;
         uint8_t traits;
     } cache[1024];
-    uint32_t id = 2166136261U;
-    for (const char *c = name; *c; c++)
-        id = (id ^ (uint8_t)*c) * 16777619U;
+    uint32_t id = sp_kernel_id(name);
     if (cache[id % 1024].id != id) {
         cache[id % 1024].id = id;
         cache[id % 1024].traits = sp_kernel_traits(name);
@@ -233,12 +235,23 @@ static inline void expect_prompt_from(size_t first, uint64_t launches)
     }
 }
 
-static inline void expect_description(const char *expected)
+static inline void expect_text(void (*add)(const struct sp_detector *, struct sp_text *),
+                               const char *expected)
 {
     struct sp_text text = {0};
-    sp_detector_describe(program.detector, &text);
+    add(program.detector, &text);
     ck_assert_str_eq(sp_text_string(&text), expected);
     sp_text_free(&text);
+}
+
+static inline void expect_description(const char *expected)
+{
+    expect_text(sp_detector_describe, expected);
+}
+
+static inline void expect_doubt(const char *expected)
+{
+    expect_text(sp_detector_doubt, expected);
 }
 
 #endif

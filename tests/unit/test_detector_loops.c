@@ -64,7 +64,7 @@ START_TEST(counts_millions_of_turns)
     iterate(1, FREE, 2000000);
     ck_assert(program.outlook.final);
     expect_clean_count(0);
-    expect_description("1 launch");
+    expect_description("1 launch, 1.00 us");
 }
 END_TEST
 
@@ -113,7 +113,8 @@ START_TEST(counts_a_loop_of_one_graph)
             call(SP_SIGNAL_SYNC_STREAM);
     }
     expect_clean_count(0);
-    expect_description("1 launch replaying a graph");
+    expect_description(_i / 4 ? "1 launch replaying a graph, 2.00 us"
+                              : "1 launch replaying a graph, 1.00 us");
 }
 END_TEST
 

@@ -180,9 +180,10 @@ START_TEST(counts_steps_longer_than_the_history)
     model.layers = 120;
     model.micro_batches = 32;
     model.optimizer = FUSED;
+    program.tick_ns = 5060;
     train(6);
     expect_clean_count(0);
-    expect_description("80,961 launches ending in an optimizer (32 micro-batches)");
+    expect_description("80,961 launches ending in an optimizer (32 micro-batches), 410 ms");
 }
 END_TEST
 
@@ -347,8 +348,10 @@ START_TEST(counts_on_from_a_warm_up_into_its_graph)
         launch_graph(1);
     }
     expect_clean_count(0);
-    expect_description(
-        "1 launch replaying a training graph, counting the warm-up before its capture");
+    expect_description(model.uploads ? "1 launch replaying a training graph, 2.00 us, counting the "
+                                       "warm-up before its capture"
+                                     : "1 launch replaying a training graph, 1.00 us, counting the "
+                                       "warm-up before its capture");
 }
 END_TEST
 

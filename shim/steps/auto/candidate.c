@@ -54,6 +54,11 @@ bool sp_candidate_find(struct sp_candidate *candidate, struct sp_view *view,
     candidate->uploads = sp_history_at(history, view->base + sp_body_at(body, 0)->offset)->uploads;
     candidate->replay = candidate->loop.graph && !candidate->loop.threaded &&
                         starts_after_capture(candidate, history);
+    /* A capture prepares its random numbers with the kernels that open each replay. */
+    if (candidate->replay && candidate->origin < history->captured_at &&
+        history->captured_at < history->end &&
+        sp_history_at(history, history->captured_at)->id == sp_body_at(body, 0)->id)
+        candidate->origin = history->captured_at;
     sp_candidate_update(candidate, history);
     return true;
 }
@@ -62,8 +67,11 @@ bool sp_candidate_find(struct sp_candidate *candidate, struct sp_view *view,
 static bool may_be_layers(const struct sp_candidate *candidate)
 {
     const struct sp_loop *loop = &candidate->loop;
-    if (loop->trains || loop->deep || loop->fed || loop->graph)
+    if (loop->trains || loop->deep || loop->graph)
         return false;
+    /* Layers upload too, when they set up a cache or their weights are kept on the host. */
+    if (loop->fed)
+        return (loop->traits & SP_TRAIT_LAYER) && loop->stem >= SMALL_VARIETY;
     if ((loop->traits & SP_TRAIT_FORWARD) && loop->variety <= SMALL_VARIETY && !loop->nested &&
         !loop->paced)
         return true;
@@ -89,10 +97,10 @@ bool sp_candidate_is_suspect(const struct sp_candidate *candidate)
     if (loop->trains && !sp_candidate_surely_trains(candidate) &&
         loop->rounds * loop->period <= 3 * loop->outside)
         return true;
-    bool local = loop->stem > FEW_SETUP_KERNELS && loop->rounds * loop->period < 2 * loop->outside;
+    bool local = loop->amid_model && loop->stem > FEW_SETUP_KERNELS &&
+                 loop->rounds * loop->period < 2 * loop->outside;
     bool ragged = !loop->even && !loop->trains && loop->stem;
-    return (local || ragged) && !loop->paced && !loop->threaded && !loop->deep &&
-           !candidate->replay;
+    return (local || ragged) && !loop->paced && !loop->threaded && !loop->deep && !loop->graph;
 }
 
 bool sp_candidate_is_plausible(const struct sp_candidate *candidate)

@@ -61,6 +61,12 @@ void sp_discovery_adopt(struct sp_detector *detector, const struct sp_candidate 
         detector->warmed_up = history->captured;
         sp_tracker_enter(tracker, SP_ROLE_MAIN, 0);
         sp_tracker_replay(tracker, 0, candidate->origin);
+    } else if (candidate->loop.graph && !candidate->loop.trains &&
+               history->captured_at >= sp_history_oldest(history) &&
+               history->captured_at < candidate->origin) {
+        /* A prefill may have come between the capture and the first replay. */
+        sp_tracker_restart(tracker, candidate->lane, history->captured_at);
+        sp_tracker_replay(tracker, history->captured_at, candidate->origin);
     }
     if (candidate->body.origin_known)
         sp_tracker_enter(tracker, SP_ROLE_MAIN, candidate->origin);
@@ -70,19 +76,24 @@ void sp_discovery_adopt(struct sp_detector *detector, const struct sp_candidate 
 static bool supersedes(const struct sp_detector *detector, const struct sp_candidate *found)
 {
     const struct sp_candidate *main = &detector->main;
-    if (!detector->has_loop || (found->replay && !main->replay))
+    if (!detector->has_loop || (found->replay && !main->loop.graph))
         return true;
     if (sp_candidate_encloses(found, main)) {
-        bool proven = main->loop.rounds >= SP_PROMPT_TURNS;
+        bool proven = main->loop.rounds >= SP_PROMPT_TURNS || main->loop.graph;
         return !(proven && sp_search_inner_holds(&detector->view, &main->loop, &found->loop));
     }
-    if (sp_candidate_merit(found) >= sp_candidate_merit(main))
+    uint64_t launches = (uint64_t)found->loop.rounds * found->loop.period;
+    uint64_t main_launches = (uint64_t)main->loop.rounds * main->loop.period;
+    /* Copying out the results is a loop too. */
+    bool epilogue = found->loop.variety < main->loop.variety && launches < main_launches &&
+                    !sp_candidate_may_be_model(found) && !sp_candidate_is_suspect(main);
+    if ((found->replay && !main->replay) ||
+        (sp_candidate_merit(found) >= sp_candidate_merit(main) && !epilogue))
         return true;
     bool gone = sp_tracker_strayed(&detector->tracker) > 2 * (uint64_t)main->loop.period ||
                 found->lane != main->lane;
     return gone && found->loop.rounds >= OUTLASTING_ROUNDS && !sp_candidate_is_suspect(found) &&
-           (uint64_t)found->loop.rounds * found->loop.period >
-               (uint64_t)main->loop.rounds * main->loop.period;
+           launches > main_launches;
 }
 
 /* A loop of a graph just captured comes first, because its warm-up would hide it for a while. */
@@ -155,11 +166,24 @@ static bool search_is_due(struct sp_detector *detector, const struct sp_signal *
            discovery->spent <= SEARCH_ALLOWANCE + SEARCH_RATE * end;
 }
 
+/* An optimizer on the backward pass's own thread may run once for each layer. */
+static void count_update(struct sp_discovery *discovery, const struct sp_launch *launch)
+{
+    if (launch->traits & SP_TRAIT_OPTIMIZER) {
+        discovery->updates += discovery->after_backward && launch->lane != discovery->backward_lane;
+        discovery->after_backward = false;
+    } else if (launch->traits & SP_TRAIT_BACKWARD) {
+        discovery->after_backward = true;
+        discovery->backward_lane = launch->lane;
+    }
+}
+
 void sp_discovery_take(struct sp_detector *detector, const struct sp_signal *signal, bool new_pass)
 {
     struct sp_discovery *discovery = &detector->discovery;
     uint64_t end = detector->history.end;
     bool due = search_is_due(detector, signal);
+    count_update(discovery, sp_history_at(&detector->history, end - 1));
     if (new_pass && is_ripe(detector, 0) && sp_main_turns(detector) != discovery->forced) {
         discovery->forced = sp_main_turns(detector);
         due |= discovery->spent <= SEARCH_ALLOWANCE + 2 * end * SEARCH_RATE;

@@ -50,20 +50,15 @@ uint64_t sp_history_add_unusual_launch(struct sp_history *history, const struct 
                             lane->next.uploads ? &lane->first_upload : &signal->at);
 }
 
-void sp_history_add_other(struct sp_history *history, const struct sp_signal *signal)
+void sp_history_add_upload(struct sp_history *history, const struct sp_signal *signal)
 {
     struct sp_lane *lane = sp_history_lane(history, signal);
-    if (signal->kind == SP_SIGNAL_UPLOAD) {
-        if (!lane->next.uploads)
-            lane->first_upload = signal->at;
-        lane->next.uploads += lane->next.uploads < UINT8_MAX;
-        lane->next.flags |= SP_LAUNCH_AFTER_UPLOAD;
-        lane->usual = 0;
-        log_upload(history, signal, 0);
-    } else if (signal->kind == SP_SIGNAL_CAPTURED) {
-        history->captured = true;
-        history->captured_at = history->end;
-    }
+    if (!lane->next.uploads)
+        lane->first_upload = signal->at;
+    lane->next.uploads += lane->next.uploads < UINT8_MAX;
+    lane->next.flags |= SP_LAUNCH_AFTER_UPLOAD;
+    lane->usual = 0;
+    log_upload(history, signal, 0);
 }
 
 struct sp_moment sp_history_start_after_setup(const struct sp_history *history, uint64_t position,

@@ -164,8 +164,7 @@ static inline void sp_history_add_sync(struct sp_history *history, const struct 
     sp_history_lane(history, signal)->next.flags |= SP_LAUNCH_AFTER_SYNC;
 }
 
-/* Takes any signal that is neither a launch nor a sync. */
-void sp_history_add_other(struct sp_history *history, const struct sp_signal *signal);
+void sp_history_add_upload(struct sp_history *history, const struct sp_signal *signal);
 
 /* When a turn would begin whose first launch is at `position`. */
 static inline struct sp_moment sp_history_start(const struct sp_history *history, uint64_t position)

@@ -3,6 +3,7 @@
 enum {
     CONVINCING_MATCH = 16, /* launches; code that only shares a few kernels diverges sooner */
     MIN_NEARBY = 3,
+    MAX_AGREEMENT = 64,
 };
 
 static const struct sp_view_launch *ahead(const struct sp_body *body, uint32_t distance)
@@ -56,9 +57,21 @@ static uint32_t first_start(const struct sp_view *view, const struct sp_body *bo
     return sp_view_first_start(view, sp_gram(cycle[index].id, cycle[second].id, cycle[third].id));
 }
 
+/* For how many launches the first pass agrees with the cycle from `index` on. */
+static uint32_t agreement(const struct sp_view *view, const struct sp_body *body, uint32_t index)
+{
+    uint32_t length = 0;
+    while (
+        length < body->period && length < MAX_AGREEMENT && body->origin + length < view->length &&
+        view->launches[body->origin + length].id == body->cycle[(index + length) % body->period].id)
+        length++;
+    return length;
+}
+
 /*
  * The program entered the loop at its top, so the cycle opens with the gram that appeared first.
- * A gram that each layer repeats opens it after a pause, or else after its longest absence.
+ * A gram that each layer repeats opens it after a pause, or where it goes on as it first did, or
+ * else after its longest absence.
  */
 static bool open_at_earliest_gram(const struct sp_view *view, struct sp_body *body, bool choosy)
 {
@@ -75,14 +88,15 @@ static bool open_at_earliest_gram(const struct sp_view *view, struct sp_body *bo
     if (body->origin >= view->length)
         return false;
 
-    uint32_t best_score = 0;
+    uint64_t best_score = 0;
     uint32_t previous = last;
     for (uint32_t i = 0; i <= last; i++) {
         if (first_start(view, body, i) != body->origin)
             continue;
-        uint32_t score = previous < i ? i - previous : i + body->period - previous;
-        score += body->cycle[i].flags & SP_LAUNCH_AFTER_UPLOAD ? 2 * body->period : 0;
+        uint64_t score = previous < i ? i - previous : i + body->period - previous;
         score += body->cycle[i].flags & SP_LAUNCH_AFTER_SYNC ? body->period / 2 : 0;
+        score += (uint64_t)agreement(view, body, i) << 32;
+        score += body->cycle[i].flags & SP_LAUNCH_AFTER_UPLOAD ? 1ULL << 48 : 0;
         if (score > best_score) {
             best_score = score;
             body->opening = i;
@@ -113,6 +127,9 @@ static bool move_back_to_flag(struct sp_body *body, uint8_t flag, uint32_t limit
             body->origin_known &= distance == 0;
             return true;
         }
+        /* An upload ahead of the backward pass fetches the next batch early. */
+        if (behind(body, distance)->flags & SP_LAUNCH_AFTER_BACKWARD)
+            break;
     }
     return false;
 }
@@ -132,6 +149,20 @@ static bool skip_false_start(const struct sp_view *view, struct sp_body *body, u
         move_back(body, body->period - distance);
         body->origin += distance;
         return true;
+    }
+    return false;
+}
+
+/* The sampling that ends an eager prefill is also the end of each replay, not its start. */
+static bool skip_shared_tail(const struct sp_view *view, struct sp_body *body)
+{
+    for (uint32_t distance = 0; distance < body->period && body->origin + distance < view->length;
+         distance++) {
+        if (ahead(body, distance)->flags & (SP_LAUNCH_AFTER_PAUSE | SP_LAUNCH_GRAPH)) {
+            move_back(body, body->period - distance);
+            body->origin += distance;
+            return distance > 0;
+        }
     }
     return false;
 }
@@ -197,8 +228,7 @@ static bool only_setup_before(const struct sp_view *view, uint32_t index)
 
 static bool repeats_forward(const struct sp_body *body, uint32_t at, uint32_t forward)
 {
-    if (at + forward > body->period ||
-        ((ahead(body, at)->flags ^ ahead(body, 0)->flags) & SP_LAUNCH_AFTER_UPLOAD))
+    if ((ahead(body, at)->flags ^ ahead(body, 0)->flags) & SP_LAUNCH_AFTER_UPLOAD)
         return false;
     for (uint32_t i = 0; i < forward; i++) {
         const struct sp_view_launch *launch = sp_body_at(body, at + i);
@@ -208,23 +238,50 @@ static bool repeats_forward(const struct sp_body *body, uint32_t at, uint32_t fo
     return true;
 }
 
-/* The length of a micro-batch, if the cycle is a few equal ones and then an update. */
-static uint32_t pass_length(const struct sp_body *body)
+/* Where the model is next run on a fresh upload, as an evaluation does; else the cycle's end. */
+static uint32_t next_input(const struct sp_body *body, uint32_t forward)
+{
+    for (uint32_t at = forward; at + forward / 2 + MIN_NEARBY < body->period; at++) {
+        if ((sp_body_at(body, at)->flags & SP_LAUNCH_AFTER_UPLOAD) &&
+            repeats_forward(body, at, MIN_NEARBY))
+            return at;
+    }
+    return body->period;
+}
+
+/*
+ * If each backward pass in the cycle follows the same forward pass, the cycle is several passes:
+ * micro-batches, or steps and then logging or evaluation. The shortest is the model for the rest.
+ */
+static void narrow_to_pass(struct sp_body *body)
 {
     uint32_t forward = 1;
     while (forward < body->period && !(sp_body_at(body, forward)->flags & SP_LAUNCH_AFTER_BACKWARD))
         forward++;
-    /* Between micro-batches there is at most some bookkeeping of the loss. */
-    uint32_t length = forward;
-    while (length < forward + CONVINCING_MATCH && !repeats_forward(body, length, forward))
-        length++;
-    if (length == forward + CONVINCING_MATCH)
-        return body->period;
-    for (uint32_t i = forward; i < body->period; i++) {
-        if ((sp_body_at(body, i)->flags & SP_LAUNCH_AFTER_BACKWARD) && (i - forward) % length)
-            return body->period;
+    uint32_t start = 0;
+    uint32_t shortest_start = 0;
+    uint32_t shortest = UINT32_MAX;
+    body->length = body->period;
+    for (uint32_t i = forward + 1; i < body->period; i++) {
+        if (!(sp_body_at(body, i)->flags & SP_LAUNCH_AFTER_BACKWARD))
+            continue;
+        if (i < start + 2 * forward || !repeats_forward(body, i - forward, forward))
+            return;
+        if (i - forward - start < shortest) {
+            shortest = i - forward - start;
+            shortest_start = start;
+        }
+        start = i - forward;
     }
-    return length;
+    if (!start) {
+        body->length = next_input(body, forward);
+    } else if (body->period - start < shortest) {
+        body->length = body->period - start;
+        move_back(body, body->length);
+    } else {
+        body->length = shortest;
+        move_back(body, body->period - shortest_start);
+    }
 }
 
 /* Other code that ran earlier may share the middle of the body, so ask the body's structure. */
@@ -264,8 +321,11 @@ struct sp_body sp_opening_find(const struct sp_view *view, const struct sp_loop 
     bool may_be_in_tail =
         !body.pristine && loop->threaded && !(ahead(&body, 0)->flags & SP_LAUNCH_AFTER_UPLOAD);
     bool placed = may_be_in_tail && move_past_update(view, &body);
+    if (loop->graph && !loop->trains && convincing && !body.pristine &&
+        !(view->launches[body.origin].flags & SP_LAUNCH_AFTER_PAUSE))
+        placed = skip_shared_tail(view, &body);
     if (!placed && !skip_false_start(view, &body, body.period / 8 + 1))
         move_back_to_top(view, loop, &body, convincing);
-    body.length = pass_length(&body);
+    narrow_to_pass(&body);
     return body;
 }

@@ -89,6 +89,8 @@ void sp_pattern_learn(struct sp_pattern *pattern, const struct sp_body *body, ui
     for (uint32_t offset = 0; offset < body->length; offset++) {
         const struct sp_view_launch *launch = sp_body_at(body, offset);
         sp_kernel_set_add(&pattern->kernels, launch->id);
+        pattern->graph |= launch->flags & SP_LAUNCH_GRAPH;
+        pattern->tail = launch->id;
         if (offset && (launch->flags & SP_LAUNCH_AFTER_UPLOAD))
             sp_kernel_set_add(&pattern->fed_inside, launch->id);
         pattern->shaped += offset < pattern->forward && (launch->traits & SP_TRAIT_SHAPED);

@@ -32,6 +32,8 @@ struct sp_pattern {
     /* Otherwise, the head counts only beyond the offset at which the last of its likes ends. */
     uint32_t last_echo;
     bool blind;      /* no landmark follows that offset, so launches are counted instead */
+    bool graph;      /* the body launches one */
+    uint32_t tail;   /* its last kernel */
     bool late_pause; /* the forward pass uploads or syncs near its end */
 
     struct sp_kernel_set kernels;

@@ -8,6 +8,10 @@ enum {
     MAX_LENGTH_RATIO = 8,  /* between rounds: inner solvers take varying numbers of iterations */
     MIN_DEEP_LAUNCHES = 5, /* one layer alone has up to four normalisation or attention kernels */
     MAX_UNLIKE_PASSES = 5,
+    STACK_TRIALS = 12, /* layer kernels tried as a stack's start, and recurrences of each */
+    /* People log every 5, 10 or 100 steps, but seldom stack that many layers or stages. */
+    ROUND_INTERVAL = 5,
+    MODEL_TRAITS = SP_TRAIT_LAYER | SP_TRAIT_FORWARD | SP_TRAIT_TUNED,
     WIDE_VARIETY = 8, /* too many distinct kernels for a mere inner loop */
     /* These come and go between rounds of one loop. */
     VARYING_TRAITS = SP_TRAIT_OPTIMIZER | SP_TRAIT_SETUP | SP_TRAIT_SHAPED,
@@ -52,7 +56,7 @@ static bool cut_by(const struct sp_view *view, const struct sp_gram_record *gram
         return false;
     if (gram->paused)
         return is_regular(cuts);
-    return cuts->longest <= (pair ? 2 : MAX_LENGTH_RATIO) * cuts->shortest;
+    return cuts->longest <= (pair ? 3 : MAX_LENGTH_RATIO) * cuts->shortest;
 }
 
 static unsigned level_of(const struct cuts *cuts)
@@ -68,6 +72,9 @@ static bool is_steadier(const struct cuts *cuts, const struct cuts *other)
         return cuts->rounds > other->rounds;
     if ((cuts->occurrences > 2) != (other->occurrences > 2))
         return cuts->occurrences > 2;
+    /* The view's end cuts a pair's second round short, least so for the earliest gram. */
+    if (cuts->occurrences == 2)
+        return cuts->at[1] < other->at[1];
     int spread = cuts->longest - cuts->shortest;
     int other_spread = other->longest - other->shortest;
     return spread != other_spread ? spread < other_spread : cuts->at[0] > other->at[0];
@@ -118,6 +125,51 @@ static bool rounds_agree(const struct sp_view *view, const struct cuts *cuts, st
     return true;
 }
 
+static const struct sp_view_launch *around(const struct sp_view *view, const struct sp_loop *loop,
+                                           uint32_t index)
+{
+    return &view->launches[loop->start + index % loop->period];
+}
+
+/* Whether `length` launches around `at` come twice in a row, and do a whole layer's products. */
+static bool repeats_as_layer(const struct sp_view *view, const struct sp_loop *loop, uint32_t at,
+                             uint32_t length)
+{
+    uint32_t first = at + loop->period;
+    uint32_t end = first;
+    while (end - first < length &&
+           around(view, loop, end)->id == around(view, loop, end + length)->id)
+        end++;
+    while (end - first < length &&
+           around(view, loop, first - 1)->id == around(view, loop, first - 1 + length)->id)
+        first--;
+    unsigned products = 0;
+    for (uint32_t i = first; end - first == length && i < end; i++)
+        products += (around(view, loop, i)->traits & SP_TRAIT_SHAPED) != 0;
+    return products > 2;
+}
+
+/* Finds a stack too shallow to dominate the round, as in a small model with elaborate sampling. */
+static bool has_stack(const struct sp_view *view, const struct sp_loop *loop)
+{
+    unsigned starts = 0;
+    for (uint32_t at = 0; at < loop->period && starts < STACK_TRIALS; at++) {
+        const struct sp_view_launch *launch = around(view, loop, at);
+        if (!(launch->traits & SP_TRAIT_LAYER))
+            continue;
+        starts++;
+        unsigned trials = 0;
+        for (uint32_t length = 1; 2 * length < loop->period && trials < STACK_TRIALS; length++) {
+            if (around(view, loop, at + length)->id != launch->id)
+                continue;
+            trials++;
+            if (repeats_as_layer(view, loop, at, length))
+                return true;
+        }
+    }
+    return false;
+}
+
 static void characterise(const struct sp_view *view, struct sp_loop *loop)
 {
     const struct sp_view_launch *round = &view->launches[loop->start];
@@ -150,8 +202,8 @@ static void characterise(const struct sp_view *view, struct sp_loop *loop)
     loop->trains = forward && (loop->threaded || traits & (SP_TRAIT_BACKWARD | SP_TRAIT_OPTIMIZER));
     loop->nested = loop->period >= 2 * loop->variety;
     loop->traits = (uint8_t)traits;
-    loop->deep =
-        loop->nested && layer_launches >= MIN_DEEP_LAUNCHES && layer_launches >= 2 * layer_variety;
+    loop->deep = layer_launches >= MIN_DEEP_LAUNCHES &&
+                 ((loop->nested && layer_launches >= 2 * layer_variety) || has_stack(view, loop));
 }
 
 static bool describe_loop(const struct sp_view *view, const struct cuts *cuts, struct sp_loop *loop)
@@ -161,6 +213,10 @@ static bool describe_loop(const struct sp_view *view, const struct cuts *cuts, s
                              .rounds = cuts->occurrences,
                              .even = cuts->shortest == cuts->longest,
                              .regular = is_regular(cuts)};
+    if (cuts->occurrences == 2 && loop->period < cuts->longest) {
+        loop->start = cuts->at[2];
+        loop->period = cuts->longest;
+    }
     /* The gram may have served a shorter loop earlier. */
     if (loop->rounds > cuts->span / cuts->shortest + 1U)
         loop->rounds = cuts->span / cuts->shortest + 1U;
@@ -182,6 +238,27 @@ static bool opens_before(const struct sp_view *view, const struct sp_loop *outer
     return false;
 }
 
+/* Logging and updates make passes uneven too, but only another model changes their products. */
+static bool has_unlike_passes(const struct sp_view *view, const struct sp_loop *loop)
+{
+    uint32_t first = 0;
+    while (first < loop->period && !(around(view, loop, first)->flags & SP_LAUNCH_AFTER_BACKWARD))
+        first++;
+    uint32_t products = 0;
+    uint32_t last_pass = UINT32_MAX;
+    for (uint32_t i = first + 1; i <= first + loop->period; i++) {
+        const struct sp_view_launch *launch = around(view, loop, i);
+        products += (launch->traits & SP_TRAIT_SHAPED) != 0;
+        if (!(launch->flags & SP_LAUNCH_AFTER_BACKWARD))
+            continue;
+        if (last_pass != UINT32_MAX && products != last_pass)
+            return true;
+        last_pass = products;
+        products = 0;
+    }
+    return false;
+}
+
 bool sp_search_inner_holds(const struct sp_view *view, const struct sp_loop *inner,
                            const struct sp_loop *outer)
 {
@@ -197,13 +274,19 @@ bool sp_search_inner_holds(const struct sp_view *view, const struct sp_loop *inn
             own += !(view->launches[i].traits & SP_TRAIT_SHAPED);
         }
     }
+    /* Decoding by graph, between prefills that are run kernel by kernel. */
+    if (inner->graph && !outer->trains && (outer->traits & SP_TRAIT_LAYER))
+        return true;
     if (2 * extra > outer->period || (outer->trains && !inner->trains && !inner->fed))
         return false;
     if (outer->threaded && !inner->threaded)
         return false;
-    /* A few unlike passes over one input, as in a GAN. */
-    if (inner->threaded && outer->fed && !inner->fed && !inner->even &&
-        outer->period <= MAX_UNLIKE_PASSES * inner->period)
+    /* A few unlike parts of one iteration: the passes of a GAN, or the stages of a network. */
+    bool one_input = outer->fed && !inner->fed;
+    bool steadier = outer->even && outer->rounds > 2;
+    bool parts = inner->threaded ? one_input || (steadier && has_unlike_passes(view, outer))
+                                 : steadier && !inner->paced && !one_input;
+    if (parts && !inner->even && outer->period <= MAX_UNLIKE_PASSES * inner->period)
         return false;
     if (inner->threaded || inner->deep || (inner->trains && inner->fed))
         return true;
@@ -212,10 +295,13 @@ bool sp_search_inner_holds(const struct sp_view *view, const struct sp_loop *inn
     if (opens_before(view, outer, inner))
         return false;
     bool layer = inner->traits & (SP_TRAIT_LAYER | SP_TRAIT_FORWARD);
-    if (outer->fed && !inner->fed)
+    if (one_input)
         return inner->paced && !layer && !own;
     bool wide = inner->variety >= WIDE_VARIETY && !layer;
-    return inner->paced || inner->trains || inner->graph || wide;
+    uint32_t repeats = (outer->period - extra) / inner->period;
+    bool reports = !(inner->traits & MODEL_TRAITS) && outer->even && (own || inner->variety > 1) &&
+                   repeats % ROUND_INTERVAL == 0;
+    return inner->paced || inner->trains || inner->graph || wide || reports;
 }
 
 static void measure_stem(const struct sp_view *view, struct sp_loop *loop)
@@ -225,6 +311,7 @@ static void measure_stem(const struct sp_view *view, struct sp_loop *loop)
         const struct sp_view_launch *launch = &view->launches[i];
         if (!(launch->traits & SP_TRAIT_SETUP) && !sp_kernel_set_has(&loop->kernels, launch->id)) {
             loop->outside++;
+            loop->amid_model |= (launch->traits & (MODEL_TRAITS | SP_TRAIT_SHAPED)) != 0;
             loop->stem += sp_kernel_set_add(&others, launch->id);
         }
     }

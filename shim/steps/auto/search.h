@@ -14,6 +14,7 @@ struct sp_loop {
     uint32_t stem;    /* distinct kernels in the view that are neither the loop's nor set-up */
     uint32_t outside; /* launches of those kernels */
     uint8_t traits;   /* of all its kernels together */
+    bool amid_model;  /* some of those are a model's, by their names */
     bool even;        /* recent rounds were equally long */
     bool regular;     /* or within a quarter of it */
     bool fed;         /* every round uploads */

@@ -4,6 +4,7 @@
 
 #include "steps/auto/candidate.h"
 #include "steps/auto/cruise.h"
+#include "steps/auto/sequencer.h"
 #include "steps/detector.h"
 
 /* Until the tally is committed: which loop to follow, and when to believe it. */
@@ -12,6 +13,9 @@ struct sp_discovery {
     uint64_t novelty; /* the position of the latest kernel never seen before */
     uint64_t spent;   /* launches examined by searches */
     uint64_t forced;  /* the turn that last forced a search */
+    uint64_t updates; /* optimizer runs after a backward pass: a rough count that needs no loop */
+    bool after_backward;
+    uint8_t backward_lane;
     struct sp_kernel_set seen;
 };
 
@@ -26,7 +30,7 @@ struct sp_revision {
 };
 
 struct sp_detector {
-    enum sp_turn_unit unit;
+    struct sp_sequencer *sequencer; /* NULL unless turns are sequences */
     bool has_loop;
     bool finished;
     bool awaits_graph;  /* a capture has ended, and no loop has begun since */

@@ -12,13 +12,15 @@ static inline void begin_turn(struct sp_tally *tally, enum sp_phase phase,
 {
     if (tally->turn_passes && tally->phase == sp_tally_main_phase(tally)) {
         tally->period = start->launch - tally->turn_start.launch;
+        tally->last_whole = tally->turn_start;
         tally->micro_batches = tally->turn_passes;
+        sp_recent_add(&tally->recent, &tally->turn_start, start);
     }
     tally->phase = phase;
     tally->turn_start = *start;
     tally->turn_passes = 1;
     tally->turns[phase]++;
-    if (tally->committed)
+    if (tally->committed || tally->thinks_aloud)
         tally->sink.begin(tally->sink.context, phase, tally->turns[phase], start);
 }
 
@@ -59,8 +61,16 @@ static void conclude(struct sp_tally *tally, const struct sp_pass *pass)
         tally->mid_step = !updates(tally->rule, pass->flags);
 }
 
+static void start_afresh(struct sp_tally *tally)
+{
+    tally->recent.count = 0;
+    if (tally->thinks_aloud)
+        tally->sink.recount(tally->sink.context, "counting afresh");
+}
+
 static void count_again(struct sp_tally *tally)
 {
+    start_afresh(tally);
     memset(tally->turns, 0, sizeof tally->turns);
     tally->turn_passes = 0;
     tally->mid_step = false;
@@ -117,11 +127,10 @@ static struct sp_count current_count(const struct sp_tally *tally)
 
 void sp_tally_restart(struct sp_tally *tally)
 {
-    struct sp_turn_sink sink = tally->sink;
     struct sp_count told = tally->committed ? current_count(tally) : (struct sp_count){0};
-    memset(tally, 0, offsetof(struct sp_tally, passes));
-    tally->sink = sink;
+    memset(&tally->told, 0, offsetof(struct sp_tally, passes) - offsetof(struct sp_tally, told));
     tally->told = told;
+    start_afresh(tally);
 }
 
 void sp_tally_open(struct sp_tally *tally, const struct sp_moment *start, uint8_t flags)

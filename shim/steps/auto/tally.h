@@ -2,7 +2,7 @@
 #ifndef SP_STEPS_AUTO_TALLY_H
 #define SP_STEPS_AUTO_TALLY_H
 
-#include "steps/signal.h"
+#include "steps/auto/recent.h"
 
 enum {
     SP_TALLY_PASSES = 2048
@@ -37,6 +37,8 @@ struct sp_count {
 
 struct sp_tally {
     struct sp_turn_sink sink;
+    bool thinks_aloud; /* the sink also hears turns that are not yet believed, and each fresh count
+                        */
     struct sp_count told; /* what had been reported at the last restart */
     bool committed;       /* until then, turns are counted but not reported */
     bool trains;
@@ -46,11 +48,13 @@ struct sp_tally {
 
     uint64_t turns[SP_PHASE_COUNT];
     struct sp_moment turn_start;
-    enum sp_phase phase;    /* of the latest turn */
-    uint64_t period;        /* launches in the last whole turn of the main phase */
-    uint32_t micro_batches; /* passes in that turn */
+    enum sp_phase phase;         /* of the latest turn */
+    uint64_t period;             /* launches in the last whole turn of the main phase */
+    struct sp_moment last_whole; /* its start */
+    uint32_t micro_batches;      /* passes in that turn */
     uint32_t turn_passes;
-    bool mid_step; /* a training step still awaits its update */
+    struct sp_recent recent; /* of the main phase */
+    bool mid_step;           /* a training step still awaits its update */
 
     struct sp_pass open;
     bool undecided; /* the open pass may yet begin a turn */

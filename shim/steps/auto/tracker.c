@@ -4,6 +4,7 @@ enum {
     REPEATS_FOR_NEW_PASS = 3, /* fewer may be logging code that shares a few kernels */
     MIN_PASS_LENGTH = 8,      /* at most; an eighth of the pattern if that is less */
     MIN_STRAY = 4,
+    MIN_EAGER_LAYERS = 3, /* normalisation or attention kernels; sampling has fewer */
     /* An update made tensor by tensor repeats itself for each; bookkeeping is short and varied. */
     MIN_TAIL = 4,
     MIN_LONG_TAIL = 24,
@@ -34,6 +35,7 @@ static void clear_pass(struct sp_tracker *tracker, uint64_t start)
                                           .last_backward = SP_NEVER,
                                           .first_optimizer = SP_NEVER,
                                           .head_end = SP_NEVER,
+                                          .eager_start = SP_NEVER,
                                           .departure = SP_NEVER};
     tracker->serial = tracker->serial == UINT16_MAX ? 1 : tracker->serial + 1;
 }
@@ -42,6 +44,7 @@ void sp_tracker_restart(struct sp_tracker *tracker, uint8_t lane, uint64_t posit
 {
     tracker->pattern = &tracker->patterns[SP_ROLE_MAIN];
     tracker->lane = lane;
+    tracker->origin = position;
     tracker->running = false;
     tracker->ids[0] = tracker->ids[1] = 0;
     tracker->positions[0] = tracker->positions[1] = position;
@@ -74,7 +77,36 @@ static uint8_t tail_flags(const struct sp_tracker *tracker, uint64_t end)
     uint64_t backward = pass->last_backward - pass->first_backward;
     if (tail >= CERTAIN_TAIL || tail >= max(MIN_LONG_TAIL, backward / 4))
         return SP_PASS_TAIL | SP_PASS_LONG_TAIL;
-    return tail >= max(MIN_TAIL, backward / 8) ? SP_PASS_TAIL : 0;
+    return tail >= max(MIN_TAIL, backward / 16) ? SP_PASS_TAIL : 0;
+}
+
+/* Whether these launches are the loop's own model, with whatever kernels a new shape calls for. */
+static bool runs_same_model(const struct sp_tracker *tracker, uint64_t from, uint64_t to)
+{
+    uint32_t shaped = 0;
+    uint32_t others = 0;
+    uint32_t familiar = 0;
+    for (uint64_t at = from; at < to; at++) {
+        const struct sp_launch *launch = sp_history_at(tracker->history, at);
+        if (launch->lane != tracker->lane)
+            continue;
+        shaped += (launch->traits & SP_TRAIT_SHAPED) != 0;
+        others += !(launch->traits & SP_TRAIT_SHAPED);
+        familiar += !(launch->traits & SP_TRAIT_SHAPED) &&
+                    sp_kernel_set_has(&tracker->pattern->kernels, launch->id);
+    }
+    return shaped >= max(2, tracker->pattern->shaped / 4) && 3 * familiar >= others;
+}
+
+/* Ahead of training, set-up can share a few kernels with the loop. Validation shares its shape. */
+static bool may_be_setup(const struct sp_tracker *tracker, uint64_t end, uint64_t length)
+{
+    const struct sp_open_pass *pass = &tracker->pass;
+    if (tracker->tally->has_backward || 2 * pass->foreign <= length)
+        return false;
+    return length > 2 * (uint64_t)tracker->pattern->forward ||
+           pass->start < sp_history_oldest(tracker->history) ||
+           !runs_same_model(tracker, pass->start, end);
 }
 
 static void close_pass(struct sp_tracker *tracker, uint64_t end, uint64_t length)
@@ -87,7 +119,7 @@ static void close_pass(struct sp_tracker *tracker, uint64_t end, uint64_t length
         flags |= SP_PASS_BACKWARD | (flags & SP_PASS_OPTIMIZER ? 0 : tail_flags(tracker, end));
     if (!flags && length < tracker->pattern->forward / 4 + !length)
         flags = SP_PASS_FRAGMENT;
-    else if (!flags && !tracker->tally->has_backward && 2 * pass->foreign > length)
+    else if (!flags && may_be_setup(tracker, end, length))
         flags = SP_PASS_DOUBTFUL;
     tracker->last = (struct sp_last_pass){.start = pass->start,
                                           .length = length,
@@ -209,11 +241,29 @@ static uint64_t head_start(const struct sp_tracker *tracker, const struct sp_pat
     return paused || !pattern->head_pause ? start : SP_NEVER;
 }
 
+/* An evaluation may leave the pattern before any landmark shows that it is past the head's likes.
+ */
+static bool ends_evaluation(const struct sp_tracker *tracker)
+{
+    const struct sp_pattern *pattern = tracker->pattern;
+    const struct sp_open_pass *pass = &tracker->pass;
+    if (pass->departure == SP_NEVER || !pattern->last_echo || pattern->head_length < 2 ||
+        pattern->forward == pattern->length || pass->first_backward != SP_NEVER ||
+        pass->length <= pattern->last_echo + pattern->head_length)
+        return false;
+    uint64_t head = tracker->positions[pattern->head_length - 2];
+    return sp_history_at(tracker->history, head)->flags & SP_LAUNCH_AFTER_PAUSE;
+}
+
 static bool expects_head(const struct sp_tracker *tracker)
 {
     const struct sp_pattern *pattern = tracker->pattern;
     const struct sp_open_pass *pass = &tracker->pass;
     if (!tracker->running)
+        return true;
+    if (pass->awaits_head && 2 * pass->length < pattern->forward)
+        return false;
+    if (ends_evaluation(tracker))
         return true;
     if (pattern->blind)
         return pass->length + 1 >= pattern->length + pattern->head_length;
@@ -275,6 +325,19 @@ static void open_variant(struct sp_tracker *tracker, uint64_t start, uint64_t po
     open_pass(tracker, tracker->pattern, start, lead_launches(tracker, start, position));
 }
 
+/* A prompt is uploaded and prepared ahead of the usual head, and that belongs to its prefill. */
+static uint64_t preamble_start(const struct sp_tracker *tracker, uint64_t head)
+{
+    const struct sp_pattern *pattern = tracker->pattern;
+    if (tracker->tally->trains || !tracker->running || tracker->pass.departure == SP_NEVER)
+        return SP_NEVER;
+    uint64_t earliest = go_back(tracker, head, pattern->length / 4, sp_tracker_floor(tracker));
+    uint64_t upload = first_pause(tracker, earliest, head, SP_LAUNCH_AFTER_UPLOAD);
+    bool is_own = upload < head && !sp_kernel_set_has(&pattern->fed_inside,
+                                                      sp_history_at(tracker->history, upload)->id);
+    return is_own ? upload : SP_NEVER;
+}
+
 /* The head was missed, perhaps because a new shape changed its kernels: go back from a landmark. */
 static void open_before_landmark(struct sp_tracker *tracker, uint64_t position, uint32_t offset)
 {
@@ -284,25 +347,7 @@ static void open_before_landmark(struct sp_tracker *tracker, uint64_t position, 
     uint64_t start = first_pause(tracker, earliest, position, tracker->pattern->pause);
     if (start == SP_NEVER)
         start = go_back(tracker, position, offset, floor);
-    open_variant(tracker, start, position);
-}
-
-/* Whether these launches are the loop's own model, with whatever kernels a new shape calls for. */
-static bool runs_same_model(const struct sp_tracker *tracker, uint64_t from, uint64_t to)
-{
-    uint32_t shaped = 0;
-    uint32_t others = 0;
-    uint32_t familiar = 0;
-    for (uint64_t at = from; at < to; at++) {
-        const struct sp_launch *launch = sp_history_at(tracker->history, at);
-        if (launch->lane != tracker->lane)
-            continue;
-        shaped += (launch->traits & SP_TRAIT_SHAPED) != 0;
-        others += !(launch->traits & SP_TRAIT_SHAPED);
-        familiar += !(launch->traits & SP_TRAIT_SHAPED) &&
-                    sp_kernel_set_has(&tracker->pattern->kernels, launch->id);
-    }
-    return shaped >= max(2, tracker->pattern->shaped / 4) && 3 * familiar >= others;
+    open_variant(tracker, min(start, preamble_start(tracker, start)), position);
 }
 
 /* A prefill may share no landmark with the decode passes. It is judged once it is half done. */
@@ -322,6 +367,30 @@ static void weigh_stray(struct sp_tracker *tracker, uint64_t position)
         start = go_back(tracker, position, (uint32_t)(pass->length - pattern->length), floor);
     if (start != SP_NEVER && runs_same_model(tracker, start, position))
         open_variant(tracker, start, position);
+}
+
+/* A model run kernel by kernel among replays of its graph, as a prefill is, is a pass too. */
+static void weigh_eager(struct sp_tracker *tracker, const struct sp_launch *launch,
+                        uint64_t position)
+{
+    struct sp_open_pass *pass = &tracker->pass;
+    const struct sp_pattern *pattern = tracker->pattern;
+    bool foreign = !sp_kernel_set_has(&pattern->kernels, launch->id);
+    if (launch->flags & SP_LAUNCH_GRAPH) {
+        pass->eager_start = SP_NEVER;
+    } else if (pass->eager_start == SP_NEVER) {
+        bool ended = tracker->ids[0] == pattern->tail && (launch->flags & SP_LAUNCH_AFTER_PAUSE);
+        bool work = foreign && !(launch->traits & SP_TRAIT_SETUP);
+        if (pass->eager ? ended : work || launch->uploads) {
+            pass->eager_start = position;
+            pass->eager_layers = 0;
+        }
+    } else if (foreign && (launch->traits & SP_TRAIT_LAYER) &&
+               ++pass->eager_layers == MIN_EAGER_LAYERS) {
+        uint64_t floor = tracker->running ? sp_tracker_floor(tracker) : pass->eager_start;
+        open_variant(tracker, max(pass->eager_start, floor), position);
+        pass->eager = true;
+    }
 }
 
 static void take_landmark(struct sp_tracker *tracker, struct sp_pattern_gram *gram,
@@ -378,8 +447,13 @@ static bool take_head(struct sp_tracker *tracker, uint64_t position, bool foreig
             return false;
         pattern = &tracker->patterns[pattern == tracker->patterns ? SP_ROLE_SIDE : SP_ROLE_MAIN];
         start = start == SP_NEVER ? head_start(tracker, pattern, position) : SP_NEVER;
-        if (start == SP_NEVER)
+        if (start == SP_NEVER || start < tracker->origin)
             return false;
+    }
+    uint64_t upload = pattern == tracker->pattern ? preamble_start(tracker, start) : SP_NEVER;
+    if (upload != SP_NEVER) {
+        open_variant(tracker, upload, position);
+        return true;
     }
     open_pass(tracker, pattern, start, pattern->head_length - 1);
     tracker->pass.head_end = position;
@@ -390,9 +464,11 @@ static bool take_variant_head(struct sp_tracker *tracker, uint64_t position)
 {
     const struct sp_launch *launch = sp_history_at(tracker->history, position);
     if (!launch->uploads || !tracker->has_variant || launch->id != tracker->variant_head ||
-        2 * tracker->pass.length < tracker->pattern->forward)
+        2 * tracker->pass.length < tracker->pattern->forward || tracker->pattern->graph)
         return false;
-    open_pass(tracker, tracker->pattern, position, 0);
+    uint64_t start = min(position, preamble_start(tracker, position));
+    open_pass(tracker, tracker->pattern, start, lead_launches(tracker, start, position));
+    tracker->pass.awaits_head = true;
     return true;
 }
 
@@ -417,8 +493,11 @@ bool sp_tracker_take(struct sp_tracker *tracker, uint64_t position)
         pass->foreign += !gram->key;
         if (!gram->key || pass->length > tracker->pattern->length + SP_HEAD_LENGTH)
             depart(tracker);
-        weigh_stray(tracker, position);
+        if (!pass->eager)
+            weigh_stray(tracker, position);
     }
+    if (tracker->pattern->graph && !tracker->tally->trains)
+        weigh_eager(tracker, launch, position);
     if (tracker->heeds_names)
         take_traits(tracker, launch, position);
     pass->length++;

@@ -28,8 +28,13 @@ struct sp_open_pass {
     uint32_t landmarks; /* distinct ones seen */
     uint32_t repeats;   /* landmarks seen again since the last new one */
     uint64_t head_end;  /* where the pattern's head was completed; SP_NEVER if it was not */
-    bool departed;      /* at any time */
-    uint8_t flags;      /* enum sp_pass_flag, known from the start */
+    /* In a loop of graphs: where other kernels began, and how many layers they have run. */
+    uint64_t eager_start;
+    uint32_t eager_layers;
+    bool eager;       /* the pass itself is such a run */
+    bool awaits_head; /* it opened with a preamble, so an early head is still its own */
+    bool departed;    /* at any time */
+    uint8_t flags;    /* enum sp_pass_flag, known from the start */
 };
 
 /* The pass before it. */
@@ -48,6 +53,7 @@ struct sp_tracker {
     const struct sp_history *history;
     struct sp_tally *tally;
     struct sp_pattern *pattern; /* the one being followed */
+    uint64_t origin;            /* a lead-in lies before it */
     uint8_t lane;
     bool heeds_names; /* of the lead thread's backward and optimizer kernels */
     bool running;     /* a pass is open */
