@@ -4,6 +4,7 @@ BUILD ?= build
 DEPS ?= $(BUILD)/deps
 PREFIX ?= /usr/local
 LIBDIR ?= $(PREFIX)/lib
+DATADIR ?= $(PREFIX)/share
 CFLAGS ?= -O2 -g
 # Off for users, so that a newer compiler's new warning does not stop their build.
 WERROR ?= 0
@@ -18,10 +19,11 @@ MAKEFLAGS += --no-print-directory
 include scripts/setup.mk
 -include shim/shim.mk tests/sim/sim.mk tests/unit/unit.mk tests/e2e/e2e.mk
 -include tests/gpu/gpu.mk tests/bench/bench.mk tests/real/real.mk scripts/lint.mk
+include scripts/packaging/packaging.mk
 
 .PHONY: all test test-programs e2e-test install uninstall clean distclean help
 
-all: lib sim ## build the library and the simulated GPU
+all: lib sim ## build the library, the command and the simulated GPU
 
 test-programs: all sim-selftest unit-programs e2e-programs gpu-programs bench-programs
 
@@ -32,11 +34,13 @@ test: test-programs $(TEST_TOOLS) ## run every test that needs no GPU
 e2e-test: test-programs $(TEST_TOOLS) ## run the end-to-end tests (PYTEST_ARGS='-k name')
 	STEPPROF_BUILD="$(abspath $(BUILD))" $(VENV)/bin/pytest tests/e2e $(PYTEST_ARGS)
 
-install: lib ## install the library under PREFIX (/usr/local), staged in DESTDIR if set
-	@scripts/install-library install "$(LIB)" "$(LIBDIR)" "$(DESTDIR)"
+INSTALL_PLACES = "$(BINDIR)" "$(LIBDIR)" "$(DATADIR)" "$(DESTDIR)"
+
+install: cli ## install under PREFIX (/usr/local), staged in DESTDIR if set
+	@scripts/install-files install "$(BUILD)" $(INSTALL_PLACES)
 
 uninstall: ## remove what `make install` installed
-	@scripts/install-library remove "$(LIB)" "$(LIBDIR)" "$(DESTDIR)"
+	@scripts/install-files remove "$(BUILD)" $(INSTALL_PLACES)
 
 # The file that set-up leaves proves that BUILD is ours to empty.
 clean: ## remove what was built, but keep the downloads

@@ -24,7 +24,8 @@ lint-format: $(LINT_TOOLS)
 	@$(VENV)/bin/clang-format --dry-run --Werror $(C_FILES)
 	@$(VENV)/bin/ruff format --quiet --diff $(SOURCE_FOLDERS)
 
-lint-python: $(LINT_TOOLS)
+# mypy reads the types of Hatchling, which the wheel's build hook extends.
+lint-python: $(LINT_TOOLS) $(PACKAGING_TOOLS)
 	@$(VENV)/bin/ruff check --quiet $(SOURCE_FOLDERS)
 	@$(VENV)/bin/mypy --no-error-summary $(TYPED_PYTHON)
 

@@ -2,7 +2,7 @@
 
 SETUP := $(BUILD)/configured.mk
 CHOSEN_CUDA_INCLUDE := $(CUDA_INCLUDE)
-GOALS_WITHOUT_SETUP := help clean distclean uninstall format
+GOALS_WITHOUT_SETUP := help clean distclean uninstall format release wheel sdist dist
 
 # Make brings an included file up to date before it starts any other rule, even under -j.
 # So no object rule has to name the compiler or the headers as a prerequisite.
@@ -19,6 +19,7 @@ FORCE:
 VENV := $(DEPS)/venv
 TEST_TOOLS := $(VENV)/test.installed
 LINT_TOOLS := $(VENV)/lint.installed
+PACKAGING_TOOLS := $(VENV)/packaging.installed
 
 $(VENV)/%.installed: scripts/requirements/%.txt
 	@scripts/pip-install "$(DEPS)" $<

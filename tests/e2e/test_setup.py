@@ -83,6 +83,27 @@ def test_installed_library_preloads_by_its_bare_name(tmp_path):
     assert list((tmp_path / "lib").iterdir()) == []
 
 
+def files_in(folder):
+    return {str(path.relative_to(folder)) for path in folder.rglob("*") if not path.is_dir()}
+
+
+@pytest.mark.parametrize("libdir", ["lib", "lib64", "lib/x86_64-linux-gnu", "bin"])
+def test_the_installed_command_finds_its_library_and_uninstall_leaves_nothing(tmp_path, libdir):
+    places = ["PREFIX=/opt/my tools", f"LIBDIR=/opt/my tools/{libdir}", f"DESTDIR={tmp_path}/stage"]
+    installed = make("install", *places)
+    assert installed.returncode == 0, installed.stdout
+
+    prefix = (tmp_path / "stage/opt/my tools").rename(tmp_path / "moved")
+    assert run(prefix / "bin/stepprof", "lib").stdout == f"{prefix}/{libdir}/libstepprof.so\n"
+    assert files_in(prefix / "share") == files_in(BUILD / "share")
+    assert "man/man1/stepprof.1" in files_in(prefix / "share")
+
+    (prefix / "bin/another-program").touch()
+    prefix = prefix.rename(tmp_path / "stage/opt/my tools")
+    assert run("make", "uninstall", f"BUILD={tmp_path}/gone", *places).returncode == 0
+    assert files_in(prefix) == {"bin/another-program"}
+
+
 @pytest.mark.parametrize("staged", [False, True])
 def test_install_refreshes_the_loader_cache_unless_staged(tmp_path, staged):
     prefix = tmp_path / "prefix"
@@ -107,6 +128,49 @@ def test_clean_leaves_alone_a_folder_that_is_not_a_build(tmp_path):
     (tmp_path / "precious").touch()
     assert run("make", "clean", "distclean", f"BUILD={tmp_path}").returncode == 0
     assert (tmp_path / "precious").exists()
+
+
+def only_these_tools(folder, *tools):
+    """A PATH with the named tools, and an apt-get and a sudo that leave a mark if they run."""
+    for tool in tools:
+        (folder / tool).symlink_to(shutil.which(tool))
+    for tool in ("apt-get", "sudo"):
+        write_script(folder / tool, f': >"{folder}/ran"')
+    return folder
+
+
+def test_a_build_that_may_not_fetch_names_what_is_missing(tmp_path):
+    path = f"{only_these_tools(tmp_path)}:{os.environ['PATH']}"
+    result = run("make", f"BUILD={tmp_path}/build", "FETCH=0", "CC=no-such-cc", PATH=path)
+    assert result.returncode != 0
+    assert "gcc libc6-dev zlib1g-dev" in result.stdout
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_release_without_micromamba_says_what_to_do(tmp_path):
+    path = only_these_tools(tmp_path, "realpath", "dirname", "mkdir", "flock", "cat")
+    result = run("scripts/packaging/fetch-sysroot", tmp_path / "root", "x86_64", "2.28", PATH=path)
+    assert result.returncode == 1
+    assert "a release needs micromamba" in result.stdout
+    assert "'pip install .'" in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("glibc", "flags", "complaint"),
+    [
+        ("2.99", [], ""),
+        ("2.9", [], "which is newer than 2.9"),
+        ("2.99", ["-Wl,--no-as-needed", BUILD / "sim/libcuda.so.1"], "needs libcuda.so.1"),
+        ("2.99", ["-Wl,-rpath,/opt/lib"], "has a run path"),
+    ],
+    ids=["portable", "new-glibc", "library", "run-path"],
+)
+def test_a_release_is_refused_unless_it_is_portable(tmp_path, glibc, flags, complaint):
+    (tmp_path / "main.c").write_text("#include <sys/auxv.h>\nint main() { return getauxval(1); }")
+    assert run("cc", tmp_path / "main.c", "-o", tmp_path / "main", *flags).returncode == 0
+    result = run("scripts/packaging/check-binaries", glibc, tmp_path / "main")
+    assert result.returncode == bool(complaint)
+    assert complaint in result.stdout
 
 
 def test_incomplete_headers_are_refused_with_advice(tmp_path):
