@@ -1,3 +1,5 @@
+import subprocess
+
 import pytest
 from harness import Job
 
@@ -24,3 +26,15 @@ def run(start):
         return start(command, **options).wait(status, timeout)
 
     return run_job
+
+
+@pytest.fixture
+def loopback_only():
+    """A command prefix, for a program that opens sockets or leaves helpers running."""
+    for flags in ("-n", "-rn"):
+        # With a process namespace, killing the job kills all that it started too.
+        unshare = ["unshare", flags, "--pid", "--kill-child", "--mount-proc"]
+        prefix = [*unshare, "sh", "-c", 'PATH=$PATH:/usr/sbin ip link set lo up && exec "$@"', "sh"]
+        if subprocess.run(["env", *prefix, "true"], capture_output=True).returncode == 0:
+            return prefix
+    pytest.skip("this needs a network namespace, from unshare and ip")

@@ -181,8 +181,9 @@ static void feed_starting_marker(struct sp_markers *markers, const struct sp_mar
 void sp_markers_feed(struct sp_markers *markers, const struct sp_signal *signal)
 {
     const struct sp_marker_list *list = markers->list;
-    if (signal->kind == SP_SIGNAL_SITE)
-        sp_updates_take_site(&markers->updates, signal);
+    if (signal->kind == SP_SIGNAL_SITE &&
+        sp_updates_take_site(&markers->updates, signal) == SP_UPDATE_WAS_NONE)
+        markers->next = SP_NEXT_BEGUN;
     /* What happens inside a range is that range's step's. */
     if (list->by_style[SP_ENDS_STEP] && !is_within(markers, list->phases, signal))
         feed_ending_markers(markers, signal);

@@ -26,9 +26,11 @@ struct sp_updates {
     struct sp_pass_profile pass, last_pass;
 
     uint16_t site_of[SP_SITED_THREADS];
-    bool in_closure; /* the model was last called from inside an optimizer's step */
-    uint64_t closure_sites[SP_SITES / 64];
-    const char *optimizer_name; /* the latest that Python frames have shown, or NULL */
+    const struct sp_site *update_site; /* where the latest update began, or NULL */
+    bool closure_awaits_backward; /* the model has been called from inside an optimizer's step */
+    uint64_t
+        closure_sites[SP_SITES / 64]; /* a bit for each that lies under a step but is no update */
+    const char *optimizer_name;       /* the latest that Python frames have shown, or NULL */
 };
 
 enum sp_update_news {
@@ -36,9 +38,11 @@ enum sp_update_news {
     SP_UPDATE_BEGINS,
     SP_UPDATE_GOES_ON,
     SP_UPDATE_IS_OVER,
+    SP_UPDATE_WAS_NONE, /* what began was a closure */
 };
 
-void sp_updates_take_site(struct sp_updates *updates, const struct sp_signal *signal);
+enum sp_update_news sp_updates_take_site(struct sp_updates *updates,
+                                         const struct sp_signal *signal);
 enum sp_update_news sp_updates_take_launch(struct sp_updates *updates,
                                            const struct sp_marker_list *markers,
                                            const struct sp_signal *launch);

@@ -457,7 +457,9 @@ void sp_control_yield(void)
     sp_cupti_host.seen = true;
     host_calls++;
     sp_bell_ring(&wake);
-    await(has_let_go, SP_PATIENCE);
+    /* A gated tool calls CUPTI from inside our own switch, which it must not wait for. */
+    if (recorder())
+        await(has_let_go, SP_PATIENCE);
 }
 
 void sp_control_yield_over(void)

@@ -10,10 +10,10 @@ from harness import ROOT
 
 from .releases import cc
 
-# Whatever has such a name launches, waits, copies or captures, and must be hooked or ignored.
+# Whatever has such a name launches, waits, copies, captures or profiles: hook it or ignore it.
 WATCHED = re.compile(
     r"Launch|Synchronize|Mem(cpy|set)|Cpy|Copy(?!Attributes)|[Cc]apture|Wait|Record|Async|MemOp"
-    r"|(Stream|Event)Query|GetProcAddress|Dispatch|Submit"
+    r"|(Stream|Event)Query|GetProcAddress|Dispatch|Submit|ProfilerSt(art|op)"
 )
 
 # Whole symbols, less the per-thread suffix.

@@ -50,7 +50,8 @@ def test_the_resolver_knows_every_signature_up_to_the_newest_version_that_it_tru
     newest = defined(ROOT / "shim/hooks/resolver.c", "NEWEST_KNOWN_VERSION")
     assert newest == defined(headers / "cuda.h", "CUDA_VERSION")
 
-    typedefs = re.findall(r"\*PFN_(cu\w+)_v(\d+)\)", (headers / "cudaTypedefs.h").read_text())
+    text = "".join((headers / f"cuda{api}Typedefs.h").read_text() for api in ("", "Profiler"))
+    typedefs = re.findall(r"\*PFN_(cu\w+)_v(\d+)\)", text)
     oldest = {}
     for row in hook_table():
         oldest[row.base] = min(row.since, oldest.get(row.base, row.since))

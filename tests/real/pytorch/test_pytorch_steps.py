@@ -1,7 +1,5 @@
 """Real PyTorch on the simulated GPU: a trace holds the steps that the program itself counts."""
 
-import subprocess
-
 import pytest
 from harness import Trace
 
@@ -80,19 +78,8 @@ def test_loader_workers_leave_nothing(start_python, method):
     assert len(job.files) == 2
 
 
-@pytest.fixture
-def loopback_only():
-    """A command prefix. torchrun listens on every interface and looks up the host's name."""
-    for flags in ("-n", "-rn"):
-        # With a process namespace, killing the job kills its ranks too.
-        unshare = ["unshare", flags, "--pid", "--kill-child", "--mount-proc"]
-        prefix = [*unshare, "sh", "-c", 'PATH=$PATH:/usr/sbin ip link set lo up && exec "$@"', "sh"]
-        if subprocess.run(["env", *prefix, "true"], capture_output=True).returncode == 0:
-            return prefix
-    pytest.skip("torchrun needs a network namespace, from unshare and ip")
-
-
 def test_torchrun_gives_a_trace_for_each_rank(start_python, loopback_only):
+    """torchrun listens on every interface and looks up the host's name."""
     torchrun = (
         "-m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port 29500"
     )
