@@ -14,6 +14,7 @@
 
 #define ROTATE_BYTES UINT64_C(16000000)
 #define MOST_QUEUED_STEPS 200000 /* for a disk that has stalled */
+#define MOST_QUEUED_LINES 250000 /* of any type: a gated schedule can have windows without end */
 #define WRITE_BYTES 65536
 #define MOST_WINDOW_BYTES (ROTATE_BYTES / 4) /* of the lines that outlive a rotation */
 
@@ -36,7 +37,7 @@ struct message {
 struct queue {
     SP_VEC(struct line) lines;
     SP_VEC(struct message) messages;
-    uint64_t dropped_steps;
+    uint64_t dropped_lines;
 };
 
 struct rollup {
@@ -61,9 +62,10 @@ void sp_ledger_describe(const char *members)
 static void queue_line(struct line line)
 {
     pthread_mutex_lock(&lock);
-    bool full = line.kind == LINE_STEP && queue.lines.count >= MOST_QUEUED_STEPS;
+    bool full =
+        queue.lines.count >= (line.kind == LINE_STEP ? MOST_QUEUED_STEPS : MOST_QUEUED_LINES);
     if (full || !SP_VEC_PUSH(&queue.lines, line)) {
-        queue.dropped_steps += line.kind == LINE_STEP;
+        queue.dropped_lines++;
         free(line.json);
     }
     pthread_mutex_unlock(&lock);
@@ -106,7 +108,8 @@ void sp_ledger_note(enum sp_log_level level, const char *message)
 
     struct message copy = {level, strdup(message)};
     pthread_mutex_lock(&lock);
-    if (copy.text && !SP_VEC_PUSH(&queue.messages, copy))
+    if (queue.messages.count >= MOST_QUEUED_LINES ||
+        (copy.text && !SP_VEC_PUSH(&queue.messages, copy)))
         free(copy.text);
     pthread_mutex_unlock(&lock);
 }
@@ -271,9 +274,9 @@ int sp_ledger_flush(void)
     SP_VEC_FREE(&taken.lines);
     if (writable && !error)
         error = write_pending();
-    if (writable && taken.dropped_steps > 0)
-        sp_log(SP_LOG_INFO, "the ledger fell behind, and lacks the lines of %" PRIu64 " steps",
-               taken.dropped_steps);
+    if (writable && taken.dropped_lines > 0)
+        sp_log(SP_LOG_INFO, "the ledger fell behind, and lacks %" PRIu64 " lines",
+               taken.dropped_lines);
     broken = broken || error;
     return error;
 }

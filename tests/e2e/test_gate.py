@@ -163,3 +163,20 @@ def test_auto_on_a_plain_solver(run, iteration):
     launches = iteration.count("launch")
     assert_account_is_true(job, 299 * launches, 301 * launches)
     assert job.window["complete"]
+
+
+def test_captures_on_another_thread_never_meet_a_switch(run):
+    capturing = "thread { stream 1 repeat 3000 { capture launch x end-capture 1 } }"
+    steps = "stream 2 repeat 1500 { mark step launch a }"
+    job = run(
+        script(f"{capturing} {steps} join"),
+        TOOL="ncu",
+        MARKER="nvtx:step",
+        SCHEDULE="wait=1,active=1",
+    )
+    in_capture = False
+    for kind, _, detail in job.sim_log():
+        in_capture = detail == "begin" if kind == "capture" else in_capture
+        assert not (kind == "profiler" and in_capture)
+    assert len(job.sim_log("launch")) == 1500
+    assert job.ledger("window")
