@@ -40,7 +40,6 @@ const char *sp_library_path(void)
     const char *problem = NULL;
     const char *path = sp_library_find(&problem);
     if (!path)
-        sp_fail("%s. Install the two together, and link to the command rather than copy it.",
-                problem);
+        sp_fail("%s. " SP_KEEP_TOGETHER, problem);
     return path;
 }

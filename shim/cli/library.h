@@ -3,6 +3,7 @@
 #define SP_CLI_LIBRARY_H
 
 #define SP_LIBRARY_NAME "libstepprof.so"
+#define SP_KEEP_TOGETHER "Install the two together, and link to the command rather than copy it."
 
 /* This command's real path. */
 const char *sp_own_path(void);

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <limits.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -37,6 +38,17 @@ const char *sp_file_name(const char *path)
 {
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;
+}
+
+const char *sp_first_match(const char *folder, const char *pattern)
+{
+    for (const char *special = "\\*?["; *special; special++)
+        folder = sp_replaced(folder, sp_format("%c", *special), sp_format("\\%c", *special));
+    glob_t found = {0};
+    bool matches = glob(sp_format("%s/%s", folder, pattern), 0, NULL, &found) == 0;
+    const char *path = matches ? sp_format("%s", found.gl_pathv[0]) : NULL;
+    globfree(&found);
+    return path;
 }
 
 bool sp_is_file(const char *path)

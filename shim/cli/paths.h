@@ -12,6 +12,9 @@ const char *sp_absolute_path(const char *path);
 const char *sp_folder_of(const char *path);
 const char *sp_file_name(const char *path);
 
+/* The first path under `folder`, which is taken literally, that matches a glob; or NULL. */
+const char *sp_first_match(const char *folder, const char *pattern);
+
 bool sp_is_file(const char *path);
 /* The file that exec would run for `name`, or NULL with the errno that exec would give. */
 const char *sp_find_program(const char *name);

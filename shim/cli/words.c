@@ -3,6 +3,7 @@
 #include "cli/message.h"
 
 #define LONGEST_SHOWN 400
+#define REPLACEMENT "\xef\xbf\xbd"
 
 void sp_out_of_memory(void)
 {
@@ -58,6 +59,14 @@ const char *sp_listed(const char *choices, const char *conjunction)
 bool sp_starts_with(const char *string, const char *prefix)
 {
     return strncmp(string, prefix, strlen(prefix)) == 0;
+}
+
+bool sp_is_utf8(const char *string)
+{
+    /* The JSON writer knows: it puts a replacement character for each bad byte. */
+    struct sp_text json = {0};
+    sp_text_json(&json, sp_replaced(string, REPLACEMENT, ""));
+    return !strstr(sp_keep(&json), REPLACEMENT);
 }
 
 bool sp_is_choice(const char *choices, const char *word)
