@@ -26,13 +26,15 @@ RELEASE_GLIBC := 2.28
 RELEASE = $(BUILD)/release-$(ARCHITECTURE)
 SYSROOT = $(DEPS)/sysroot-$(ARCHITECTURE)
 
+# Only the compiler's presence is asked for: a cross compiler has no glibc of its own to link to.
 release:
-	@CC="$(CC)" scripts/require compiler readelf
+	@$(CC) -dumpmachine >/dev/null 2>&1 || CC="$(CC)" scripts/require compiler
+	@scripts/require readelf
 	@scripts/packaging/fetch-sysroot "$(SYSROOT)" $(ARCHITECTURE) $(RELEASE_GLIBC)
 	@scripts/pip-install "$(DEPS)" scripts/requirements/cuda13.txt "$(DEPS)/cuda13"
 	@REAL_CC="$(CC)" SYSROOT="$(abspath $(SYSROOT))" $(MAKE) --silent BUILD="$(RELEASE)" \
 		DEPS="$(DEPS)" CUDA_INCLUDE="$(DEPS)/cuda13/nvidia/cu13/include" \
-		CC=scripts/packaging/sysroot-cc CFLAGS=-O2 LDFLAGS= stage
+		CC=scripts/packaging/sysroot-cc CFLAGS=-O2 LDFLAGS= FETCH=0 stage
 	@scripts/packaging/check-binaries $(RELEASE_GLIBC) "$(RELEASE)/launcher" \
 		"$(RELEASE)/stage/bin/stepprof" "$(RELEASE)/stage/lib/libstepprof.so"
 
