@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from pathlib import Path
 
-LIBRARY_NAME = "libstepprof.so"
-
 
 def _packaged(name: str) -> str:
     # Resolved, as the command resolves it: the loader must see one library under one name.
@@ -20,7 +18,7 @@ def _packaged(name: str) -> str:
 
 def library_path() -> str:
     """The absolute path of libstepprof.so, for LD_PRELOAD."""
-    return _packaged(f"lib/{LIBRARY_NAME}")
+    return _packaged("lib/libstepprof.so")
 
 
 def command_path() -> str:
