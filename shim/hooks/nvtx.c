@@ -14,20 +14,16 @@
 #define LONGEST_WIDE_NAME 256 /* converted on the host's stack */
 
 /* The calls that we handle, by module. Another tool's handlers for the rest stay as they are. */
-#define CALLS(X)                                                                                   \
-    X(CORE, MarkEx)                                                                                \
-    X(CORE, MarkA)                                                                                 \
-    X(CORE, MarkW)                                                                                 \
-    X(CORE, RangeStartEx)                                                                          \
-    X(CORE, RangeStartA)                                                                           \
-    X(CORE, RangeStartW)                                                                           \
-    X(CORE, RangeEnd)                                                                              \
-    X(CORE, RangePushEx)                                                                           \
-    X(CORE, RangePushA)                                                                            \
-    X(CORE, RangePushW)                                                                            \
-    X(CORE, RangePop) X(CORE2, DomainMarkEx) X(CORE2, DomainRangeStartEx) X(CORE2, DomainRangeEnd) \
-        X(CORE2, DomainRangePushEx) X(CORE2, DomainRangePop) X(CORE2, DomainRegisterStringA)       \
-            X(CORE2, DomainRegisterStringW) X(CORE2, DomainCreateA) X(CORE2, DomainCreateW)
+/* clang-format off */
+#define CALLS(X) \
+    X(CORE, MarkEx) X(CORE, MarkA) X(CORE, MarkW) \
+    X(CORE, RangeStartEx) X(CORE, RangeStartA) X(CORE, RangeStartW) X(CORE, RangeEnd) \
+    X(CORE, RangePushEx) X(CORE, RangePushA) X(CORE, RangePushW) X(CORE, RangePop) \
+    X(CORE2, DomainMarkEx) X(CORE2, DomainRangeStartEx) X(CORE2, DomainRangeEnd) \
+    X(CORE2, DomainRangePushEx) X(CORE2, DomainRangePop) \
+    X(CORE2, DomainRegisterStringA) X(CORE2, DomainRegisterStringW) \
+    X(CORE2, DomainCreateA) X(CORE2, DomainCreateW)
+/* clang-format on */
 
 enum {
 #define CALL_ID(module, call) CALL_##call,

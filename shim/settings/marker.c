@@ -196,7 +196,7 @@ const char *sp_parse_markers(const char *value, struct sp_marker_list *list)
 void sp_marker_list_free(struct sp_marker_list *list)
 {
     free(list->text);
-    *list = (struct sp_marker_list){0};
+    memset(list, 0, sizeof *list);
 }
 
 unsigned sp_marker_match(const struct sp_marker_list *list, enum sp_marker_kind kind,

@@ -3,7 +3,7 @@
 import pytest
 from harness import TRAIN_LAUNCHES, script, training
 
-CLIP = "launch multi_tensor_apply_unscale sync launch l2norm launch clamp launch multi_tensor_apply_mul"
+CLIP = "launch multi_tensor_apply sync launch l2norm launch clamp launch multi_tensor_apply_mul"
 PASS = "upload launch embed launch sgemm launch scale launch sgemm_backward"
 
 

@@ -49,7 +49,7 @@ def read_ranges(path):
 @pytest.fixture
 def profile(run, loopback_only, tmp_path):
     """
-    Returns the job, and the ranges in each report. nsys starts an agent that outlives it, so it gets
+    Returns the job, and each report's ranges. nsys starts an agent beside the job, so it gets
     namespaces and folders of its own, and no sampling. It is preloaded too, as a user's would be,
     but it must not find the simulated driver.
     """

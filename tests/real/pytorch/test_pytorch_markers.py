@@ -1,4 +1,4 @@
-"""The `optimizer` marker, named phases and gating, against the steps that a program counts itself."""
+"""The `optimizer` marker, named phases and gating, against each program's own count."""
 
 import pytest
 

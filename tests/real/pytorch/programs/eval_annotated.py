@@ -1,4 +1,4 @@
-"""Validation batches in NVTX ranges around training, whose step 12 starts and stops the profiler."""
+"""Validation batches in NVTX ranges around training, whose step 12 is under the profiler."""
 
 import models
 import torch
