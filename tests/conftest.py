@@ -1,6 +1,7 @@
 import subprocess
 
 import pytest
+from commands import STEPPROF
 from harness import Job
 
 
@@ -26,6 +27,16 @@ def run(start):
         return start(command, **options).wait(status, timeout)
 
     return run_job
+
+
+@pytest.fixture
+def stepprof(run):
+    """Runs the command as a Job, with nothing preloaded."""
+
+    def run_command(*arguments, preload=None, **options):
+        return run([STEPPROF, *arguments], preload=preload, **options)
+
+    return run_command
 
 
 @pytest.fixture

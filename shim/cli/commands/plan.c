@@ -63,23 +63,36 @@ static void note_missed(struct outlook *outlook, uint64_t first, uint64_t end, c
 {
     if (first < end)
         sp_words_add(&outlook->notes,
-                     sp_format("Not captured: %s %s, %s.", first + 1 < end ? "steps" : "step",
+                     sp_format("Not captured: %s %s%s.", first + 1 < end ? "steps" : "step",
                                span(first, end), why));
 }
 
-static void note_what_the_job_misses(struct outlook *outlook, size_t request,
-                                     const struct sp_range *job)
+static void note_early(struct outlook *outlook, size_t request, uint64_t job_first, bool has_rows)
 {
+    /* A resumed job is meant to join a schedule late. */
     struct sp_range window;
-    if (sp_request_window(outlook->settings, request, 1, &window) &&
-        !sp_request_is_endless(outlook->settings, request))
-        note_missed(outlook, window.first, SP_MIN(window.end, job->first),
-                    sp_format("since the job starts at step %" PRIu64, job->first));
-    if (job->end != SP_OPEN_END &&
-        sp_request_window(outlook->settings, request, job->end, &window) &&
-        (outlook->rows == 0 || window.end != SP_OPEN_END))
-        note_missed(outlook, SP_MAX(window.first, job->end), window.end,
-                    sp_format("since the job ends with step %" PRIu64, job->end - 1));
+    if ((!has_rows || !sp_has_schedule(outlook->settings)) &&
+        sp_request_window(outlook->settings, request, 1, &window))
+        note_missed(outlook, window.first, SP_MIN(window.end, job_first),
+                    sp_format(", since the job starts at step %" PRIu64, job_first));
+}
+
+static void note_late(struct outlook *outlook, size_t request, uint64_t job_end, bool has_rows)
+{
+    const struct sp_settings *settings = outlook->settings;
+    struct sp_range window;
+    struct sp_range next;
+    if (job_end == SP_OPEN_END || !sp_request_window(settings, request, job_end, &window))
+        return;
+    /* What has no end is meant to end with the job. */
+    bool is_cut = window.first < job_end && window.end != SP_OPEN_END;
+    if (has_rows && !is_cut && sp_request_is_endless(settings, request))
+        return;
+    bool has_more =
+        window.end != SP_OPEN_END && sp_request_window(settings, request, window.end, &next);
+    note_missed(outlook, SP_MAX(window.first, job_end), window.end,
+                sp_format("%s, since the job ends with step %" PRIu64,
+                          has_more ? " and later cycles" : "", job_end - 1));
 }
 
 static void print_request(struct outlook *outlook, size_t request, uint64_t idle_from[])
@@ -88,6 +101,7 @@ static void print_request(struct outlook *outlook, size_t request, uint64_t idle
     unsigned phases = sp_request_phases(settings, request) & settings->markers.phases;
     struct sp_range job = steps_of(outlook, phases);
     uint64_t *idle = &idle_from[__builtin_ctz(phases)];
+    uint64_t rows_before = outlook->rows;
     struct sp_range window;
     for (uint64_t step = job.first, shown = 0;
          step < job.end && sp_request_window(settings, request, step, &window) &&
@@ -101,7 +115,8 @@ static void print_request(struct outlook *outlook, size_t request, uint64_t idle
         }
         print_row(outlook, &window, SP_MIN(SP_MAX(*idle, job.first), window.first));
     }
-    note_what_the_job_misses(outlook, request, &job);
+    note_early(outlook, request, job.first, outlook->rows > rows_before);
+    note_late(outlook, request, job.end, outlook->rows > rows_before);
 }
 
 static void note_schedule(struct outlook *outlook)

@@ -46,7 +46,7 @@ static bool probe_wheels(struct sp_visit *visit, struct sp_child *found)
     SP_VEC_EACH (folder, folders) {
         for (size_t i = 0; i < SP_COUNT(wheel_places); i++) {
             const char *path = sp_first_match(*folder, wheel_places[i]);
-            struct sp_child child = path ? probe(visit, sp_folder_of(path)) : (struct sp_child){0};
+            struct sp_child child = path ? probe(visit, path) : (struct sp_child){0};
             if (sp_child_answer(&child, "cupti")) {
                 *found = child;
                 return true;

@@ -1,6 +1,7 @@
 #include "cli/job/gated_tool.h"
 
 #include "base/env.h"
+#include "cli/job/variables.h"
 #include "cli/message.h"
 #include "cli/paths.h"
 #include "collect/tool.h"
@@ -8,7 +9,6 @@
 
 /* nsys and ncu agree on the short one, and on doubling a % in its value. */
 #define REPORT_FLAG "-o"
-#define REPORT_FLAGS REPORT_FLAG "|--output|--export"
 
 static sp_words usage_of(const struct sp_settings *settings)
 {
@@ -47,19 +47,40 @@ static const char *report_path(const struct sp_settings *settings)
                        "%%");
 }
 
+static bool has_flag(const sp_words *options, const char *flags)
+{
+    SP_VEC_EACH (option, options) {
+        if (sp_is_choice(flags, sp_entry_name(*option)))
+            return true;
+    }
+    return false;
+}
+
+static bool names_report(const struct sp_settings *settings, const sp_words *options)
+{
+    /* To nsys, --export is a format. */
+    return has_flag(options, settings->tool == SP_TOOL_ID_ncu ? REPORT_FLAG "|--export"
+                                                              : REPORT_FLAG "|--output");
+}
+
 sp_words sp_gated_tool_command(const struct sp_settings *settings, const char *path,
                                const char *user_options)
 {
-    sp_words words = usage_of(settings);
-    words.items[0] = path;
-    bool names_report = false;
+    sp_words words = {0};
+    sp_words usage = usage_of(settings);
     sp_words options = sp_split(user_options, " \t\n");
-    SP_VEC_EACH (option, &options) {
-        const char *flag = sp_format("%.*s", (int)strcspn(*option, "="), *option);
-        names_report = names_report || sp_is_choice(REPORT_FLAGS, flag);
-        sp_words_add(&words, *option);
+    sp_words_add(&words, path);
+    /* The tools refuse a flag that comes twice, so ours gives way, and takes its value along. */
+    bool gives_way = false;
+    for (size_t i = 1; i < usage.count; i++) {
+        if (*usage.items[i] == '-')
+            gives_way = has_flag(&options, sp_entry_name(usage.items[i]));
+        if (!gives_way)
+            sp_words_add(&words, usage.items[i]);
     }
-    if (!names_report) {
+    SP_VEC_EACH (option, &options)
+        sp_words_add(&words, *option);
+    if (!names_report(settings, &options)) {
         sp_words_add(&words, REPORT_FLAG);
         sp_words_add(&words, report_path(settings));
     }

@@ -5,17 +5,19 @@
 
 #include <unistd.h>
 
-/* Slurm splits at commas outside quotes, and leaves the quotes in. The library ignores them. */
+#define QUOTES "'\""
+
+/*
+ * Slurm splits at commas outside quotes, and leaves the quotes in, which only the library ignores.
+ * Nothing escapes a quote, and a lone one swallows the variables that follow.
+ */
 static const char *protected_value(const struct sp_variable *variable)
 {
     const char *value = variable->value;
-    if (!strpbrk(value, ",'\""))
-        return value;
-    const char *quote = strchr(value, '\'') ? "\"" : "'";
-    if (!sp_starts_with(variable->name, SP_SETTING_PREFIX) || strstr(value, quote))
+    if (strpbrk(value, sp_starts_with(variable->name, SP_SETTING_PREFIX) ? QUOTES : QUOTES ","))
         sp_refuse("--export cannot carry the commas or quotes in %s=%s. Use: srun stepprof run ...",
                   variable->name, sp_shown(value));
-    return sp_format("%s%s%s", quote, value, quote);
+    return strchr(value, ',') ? sp_format("'%s'", value) : value;
 }
 
 static bool is_inherited(const struct sp_variable *variable)
@@ -46,12 +48,12 @@ void sp_srun_write_export(struct sp_text *out, const sp_variables *variables)
         bool is_keyword = strcasecmp(name, "ALL") == 0 || strcasecmp(name, "NONE") == 0;
         /* Slurm always passes on its own. */
         if (!sp_variables_get(variables, name) && !sp_starts_with(name, "SLURM_") && !is_keyword &&
-            !strpbrk(name, ",'\""))
+            !strpbrk(name, QUOTES ","))
             sp_words_add(&items, name);
     }
     SP_VEC_EACH (variable, variables) {
         const char *name = variable->name;
-        sp_words_add(&items, is_inherited(variable) && strpbrk(variable->value, ",'\"")
+        sp_words_add(&items, is_inherited(variable) && strpbrk(variable->value, QUOTES ",")
                                  ? name
                                  : sp_format("%s=%s", name, protected_value(variable)));
     }
