@@ -75,7 +75,9 @@ def test_paths_are_right_where_the_job_runs(stepprof):
     variables = json.loads(job.stdout)["env_vars"]
     assert variables["LD_PRELOAD"] == "/opt/there/libstepprof.so"
     assert variables["PROFILE_STEP_OUTPUT"] == f"{job.folder}/out"
-    assert variables["PROFILE_STEP_CUPTI"] == "~/cupti"
+    assert variables["PROFILE_STEP_CUPTI"] == "/home/here/cupti"
+    at_home = ray_variables(stepprof, "--output=~/out", env={"HOME": "/home/here"})
+    assert at_home["PROFILE_STEP_OUTPUT"] == "~/out"
 
 
 def test_companions_come_only_when_profiling_and_never_override(stepprof):

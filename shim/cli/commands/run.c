@@ -122,8 +122,8 @@ static enum sp_status run_job(const struct sp_invocation *invocation)
     else if (job.settings.log != SP_LOG_QUIET)
         sp_say("no steps are chosen, so the program runs unprofiled");
     path = command.count > 0 ? command.items[0] : path;
-    SP_VEC_EACH (word, &invocation->operands)
-        sp_words_add(&command, *word);
+    for (size_t i = 0; i < invocation->operands.count; i++)
+        sp_words_add(&command, invocation->operands.items[i]);
     if (job.settings.log == SP_LOG_DEBUG)
         show(&job.variables, &command);
 

@@ -48,14 +48,16 @@ static void add_complaint(sp_findings *findings, const char *line, const sp_opti
         sp_find(findings, verdict, "Leave it out.", "%.*s", (int)strlen(line) - 1, line);
 }
 
-/* The job may change folder before it uses CUDA. Only the library expands ~/, on its own machine.
- */
+/* Paths are made absolute, since the job may change folder before it uses CUDA. */
 static const char *flag_value(const struct sp_option *option)
 {
     const char *value = option->value;
-    bool is_relative =
-        sp_option_takes_path(option) && !strchr(" \t\"'", *value) && !sp_starts_with(value, "~/");
-    return is_relative ? sp_absolute_path(value) : value;
+    bool is_left_to_trim = strchr(" \t\"'", *value);
+    /* The library expands that one itself, on the job's machine. */
+    bool is_output_at_home = sp_option_takes_folder(option) && sp_starts_with(value, "~/");
+    return sp_option_takes_path(option) && !is_left_to_trim && !is_output_at_home
+               ? sp_absolute_path(value)
+               : value;
 }
 
 void sp_job_read(struct sp_job *job, const struct sp_invocation *invocation, sp_findings *findings)
