@@ -5,7 +5,6 @@
 #include "hooks/driver.h"
 #include "hooks/marks.h"
 #include "trace/inbox.h"
-#include "trace/output.h"
 #include "window/control.h"
 #include "window/gate.h"
 #include "window/lifecycle.h"
@@ -36,10 +35,6 @@ static void note_launch(struct sp_call *call, unsigned state)
         label = call->kernel->label;
     else if (call->kind == SP_OP_KERNEL)
         label.id = sp_id_with_match(label.id, 0);
-    if (state & SP_FIRST_LAUNCH) {
-        sp_identity();
-        sp_state_clear(SP_FIRST_LAUNCH);
-    }
     if (call->kind == SP_OP_GRAPH)
         sp_control_note_graph();
     bool may_be_hit =
@@ -64,8 +59,13 @@ static void enter_work(struct sp_call *call)
     call->start = sp_ring_enter(call->ring);
     unsigned state = sp_state();
     bool is_launch = sp_op_is_launch((enum sp_op)call->kind);
+    if (is_launch && (state & SP_FIRST_LAUNCH)) {
+        sp_lifecycle_screen(true);
+        sp_state_clear(SP_FIRST_LAUNCH);
+    }
     if (is_launch || call->direction == SP_UPLOAD) {
-        sp_control_note_work();
+        if (sp_lifecycle_is_selected())
+            sp_control_note_work();
         if (state & SP_NOTE_NEXT)
             sp_state_clear(SP_NOTE_NEXT);
     }

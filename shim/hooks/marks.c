@@ -5,6 +5,7 @@
 #include "hooks/call.h"
 #include "hooks/capture.h"
 #include "hooks/driver.h"
+#include "settings/processes.h"
 #include "trace/inbox.h"
 #include "window/control.h"
 #include "window/gate.h"
@@ -26,15 +27,12 @@ static SP_TLS struct {
     uint32_t depth; /* pushes in that domain since the hit, itself included */
 } pushed[SP_PHASE_COUNT];
 
-static bool has_nvtx_marker(void)
-{
-    return sp_has_marker(&sp_config.markers, SP_MARKER_NVTX);
-}
-
 bool sp_marks_wanted(void)
 {
     unsigned state = sp_state();
-    return (state & SP_RECORDING) || (state != 0 && has_nvtx_marker());
+    return (state & SP_RECORDING) ||
+           (state != 0 && (sp_has_marker(&sp_config.markers, SP_MARKER_NVTX) ||
+                           sp_has_marker(&sp_config.markers, SP_MARKER_RAY)));
 }
 
 /* Returns the signal's time, or 0 if memory has run out. */
@@ -64,16 +62,25 @@ static void pass_gate(void)
 }
 
 /* The bit of the phase whose marker the name matches, or 0. */
-static unsigned match(const char *name)
+static unsigned match(const struct sp_annotation *annotation)
 {
-    if (!has_nvtx_marker())
+    bool is_call = annotation->is_ray_call;
+    enum sp_marker_kind kind = is_call ? SP_MARKER_RAY : SP_MARKER_NVTX;
+    enum sp_seen_kind seen = is_call ? SP_SEEN_RAY_CALLS : SP_SEEN_RANGES;
+    if (!sp_has_marker(&sp_config.markers, kind))
         return 0;
-    unsigned phases = sp_marker_match(&sp_config.markers, SP_MARKER_NVTX, name, sp_glob_match);
+    unsigned phases = sp_marker_match(&sp_config.markers, kind, annotation->name,
+                                      is_call ? sp_calls_include : sp_glob_match);
     if (!phases)
-        sp_seen_add(SP_SEEN_RANGES, name);
+        sp_seen_add(seen, annotation->name);
     else if (sp_config.markers.count == 1)
-        sp_seen_stop(SP_SEEN_RANGES);
-    return phases && sp_lifecycle_start() ? phases : 0;
+        sp_seen_stop(seen);
+    if (!phases || !sp_lifecycle_start())
+        return 0;
+    /* An actor that never uses CUDA has no first launch at which to be turned away. */
+    if (is_call && (sp_state() & SP_FIRST_LAUNCH))
+        sp_lifecycle_screen(false);
+    return phases;
 }
 
 void sp_marks_before(struct sp_annotation *annotation)
@@ -82,7 +89,7 @@ void sp_marks_before(struct sp_annotation *annotation)
         return;
     int saved_errno = errno;
     sp_thread_inside = true;
-    annotation->phases = match(annotation->name);
+    annotation->phases = match(annotation);
     if (annotation->phases) {
         bool is_range = annotation->kind != SP_EVENT_MARK;
         if (is_range)

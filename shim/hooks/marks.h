@@ -1,16 +1,17 @@
-/* What the program says about its own steps, by NVTX or the profiler API, becomes a signal. */
+/* What the program says about its own steps, by NVTX, Ray or the profiler API, is signalled. */
 #ifndef SP_HOOKS_MARKS_H
 #define SP_HOOKS_MARKS_H
 
 #include "trace/event.h"
 
-/* One NVTX call. `id` pairs a START with its END. */
+/* One NVTX call, or one end of a Ray call. `id` pairs a START with its END. */
 struct sp_annotation {
     enum sp_event_kind kind;
     const void *domain;      /* its handle, only ever compared */
     const char *domain_name; /* interned, or NULL */
     const char *name;        /* NULL at the end of a range */
     uint64_t id;
+    bool is_ray_call;
 
     /* From sp_marks_before() to sp_marks_after(). */
     unsigned phases;
@@ -18,7 +19,7 @@ struct sp_annotation {
     uint64_t ns;
 };
 
-/* Whether NVTX calls matter just now. */
+/* Whether annotations matter just now. */
 bool sp_marks_wanted(void);
 
 /*

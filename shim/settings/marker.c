@@ -30,6 +30,7 @@ static const struct {
     {"graph", NULL, NO_GLOB, SP_STARTS_STEP, "starts at a graph launch"},
     {"launch", NULL, NO_GLOB, SP_STARTS_STEP, "starts at a launch"},
     {"nvtx", NULL, NEEDED_GLOB, SP_ENCLOSES_STEP, "starts at an NVTX range or mark"},
+    {"ray", NULL, NEEDED_GLOB, SP_ENCLOSES_STEP, "starts at a call of a Ray method"},
     {"profiler", NULL, NO_GLOB, SP_ENCLOSES_STEP, "starts at the program's cudaProfilerStart"},
 };
 
@@ -67,7 +68,7 @@ static const char *parse_form(const char *value, struct sp_marker *marker)
         }
     }
     return "the markers are auto, sequence, optimizer[:GLOB], sync[:device|stream|event], "
-           "kernel:GLOB, graph, launch, nvtx:GLOB and profiler";
+           "kernel:GLOB, graph, launch, nvtx:GLOB, ray:GLOB and profiler";
 }
 
 static bool take_phase(const char **at, enum sp_phase *phase)

@@ -22,6 +22,7 @@ enum sp_marker_kind {
     SP_MARKER_GRAPH,
     SP_MARKER_LAUNCH,
     SP_MARKER_NVTX,
+    SP_MARKER_RAY,
     SP_MARKER_PROFILER,
     SP_MARKER_KINDS
 };

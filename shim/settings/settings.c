@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/spelling.h"
+#include "settings/processes.h"
 #include "settings/scan.h"
 #include "settings/values.h"
 
@@ -61,7 +62,8 @@ static const char *parse_discrete(struct sp_settings *settings, const char *valu
     settings->discrete_phases = on ? markers->by_style[SP_ENCLOSES_STEP]
                                    : sp_marker_match(markers, SP_MARKER_PROFILER, NULL, NULL);
     if (on && settings->discrete_phases == 0 && markers->count > 0)
-        return "it needs a marker that has an exit, such as " SP_SETTING_PREFIX "MARKER=nvtx:GLOB";
+        return "it needs a marker that has an exit, such as " SP_SETTING_PREFIX
+               "MARKER=nvtx:GLOB or ray:GLOB";
     return problem;
 }
 
@@ -82,6 +84,16 @@ static const char *parse_tool(struct sp_settings *settings, const char *value)
     return "there is no such tool"
 #include "settings/tools.def"
         ;
+}
+
+static const char *parse_ranks(struct sp_settings *settings, const char *value)
+{
+    return sp_parse_ranks(value, &settings->ranks);
+}
+
+static const char *parse_workers(struct sp_settings *settings, const char *value)
+{
+    return sp_parse_workers(value, &settings->workers);
 }
 
 static const char *parse_output(struct sp_settings *settings, const char *value)
@@ -159,6 +171,10 @@ static const struct sp_setting_row table[SP_SETTING_COUNT] = {
     {"DISCRETE", parse_discrete, "0", "1", "captures each NVTX step from entry to exit", "0|1",
      "capture each step from its marker's entry to its exit, in a file of its own"},
     {"TOOL", parse_tool, "cupti", "host", "never loads CUPTI", "TOOL", "what records a window"},
+    {"RANKS", parse_ranks, "all", "0,8-15", "profiles ranks 0 and 8 to 15", "RANKS",
+     "the ranks to profile"},
+    {"WORKERS", parse_workers, "all", "*policy*,*vllm*", "profiles those Ray actors", "GLOBS",
+     "the Ray actors or process titles to profile"},
     {"OUTPUT", parse_output, "stepprof-out", "/tmp/profiles", "writes there", "FOLDER",
      "the folder for runs"},
     {"RUN", parse_run, NULL, "baseline", "names the run's folder", "NAME",

@@ -66,6 +66,8 @@ enum sp_setting {
     SP_SETTING_WARMUP,
     SP_SETTING_DISCRETE,
     SP_SETTING_TOOL,
+    SP_SETTING_RANKS,
+    SP_SETTING_WORKERS,
     SP_SETTING_OUTPUT,
     SP_SETTING_RUN,
     SP_SETTING_WATCH,
@@ -87,6 +89,7 @@ struct sp_settings {
     uint64_t warmup;          /* the schedule's, if there is one */
     unsigned discrete_phases; /* their steps are captured from entry to exit, a window each */
     enum sp_tool_id tool;
+    const char *ranks, *workers;      /* NULL for all */
     const char *output, *run, *cupti; /* `run` and `cupti` may be NULL */
     bool watch;
     enum sp_detach detach;

@@ -163,6 +163,12 @@ static void add_opening_lines(void)
     sp_json_string(&pending, "host", identity->host);
     sp_json_number(&pending, "pid", identity->pid);
     sp_json_number(&pending, "rank", identity->rank);
+    if (identity->world_size > 0)
+        sp_json_number(&pending, "world_size", identity->world_size);
+    if (*identity->actor.class_name)
+        sp_json_string(&pending, "role", identity->actor.class_name);
+    if (*identity->actor.name)
+        sp_json_string(&pending, "actor", identity->actor.name);
     sp_text_add(&pending, sp_text_string(&description));
     sp_text_add(&pending, "}\n");
     sp_text_add(&pending, sp_text_string(&window_lines));

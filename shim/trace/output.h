@@ -3,20 +3,26 @@
 #define SP_TRACE_OUTPUT_H
 
 #include "base/text.h"
+#include "trace/ray.h"
 
 struct sp_identity {
     uint64_t rank;
     uint64_t world_size; /* 0 if unknown */
     uint32_t pid;
     char host[80];
-    char stem[128]; /* rank0.HOST.PID */
+    char stem[128];            /* rank0.HOST.PID */
+    struct sp_ray_actor actor; /* its own or an ancestor's; empty if there is none */
 };
 
-/* At load, before the host changes folder or starts children. `run` may be NULL. No file I/O. */
+/* At load, before the host changes folder or starts children. `run` may be NULL. Writes no file. */
 void sp_output_configure(const char *output, const char *run);
 
 /* OUTPUT/RUN, absolute. */
 const char *sp_output_folder(void);
+/* Adds OUTPUT/RUN[/ROLE], which holds the windows' folders. */
+void sp_output_add_role_folder(struct sp_text *text);
+/* Whether the job has other nodes that will choose another RUN. */
+bool sp_output_is_split(void);
 /* Creates the folder and checks that it can be written to. Returns 0 or an errno value. */
 int sp_output_prepare(void);
 

@@ -47,8 +47,10 @@ void sp_timeline_open(struct sp_timeline *timeline, const char *stem, uint64_t s
     sp_text_add(out, ",\n\"traceEvents\":[\n{\"ph\":\"M\",\"name\":\"process_name\",\"tid\":0");
     sp_json_number(out, "pid", identity->pid);
     sp_text_add(out, ",\"args\":{\"name\":");
+    const char *role = identity->actor.class_name;
     struct sp_text name = {0};
-    sp_text_format(&name, "%s (rank %" PRIu64 ")", program_invocation_short_name, identity->rank);
+    sp_text_format(&name, "%s (rank %" PRIu64 ")", *role ? role : program_invocation_short_name,
+                   identity->rank);
     sp_text_json(out, sp_text_string(&name));
     sp_text_free(&name);
     sp_text_add(out, "}}");

@@ -155,7 +155,9 @@ static void add_names_seen(struct sp_text *text, const struct sp_counter *counte
     const char *optimizer = counter->markers.updates.optimizer_name;
     if (marker->kind == SP_MARKER_OPTIMIZER && optimizer)
         sp_text_excerpt(text, optimizer, GLOB_COLUMNS);
-    else if (!sp_text_seen(text, marker->kind == SP_MARKER_NVTX ? SP_SEEN_RANGES : SP_SEEN_KERNELS))
+    else if (!sp_text_seen(text, marker->kind == SP_MARKER_NVTX  ? SP_SEEN_RANGES
+                                 : marker->kind == SP_MARKER_RAY ? SP_SEEN_RAY_CALLS
+                                                                 : SP_SEEN_KERNELS))
         sp_text_add(text, "none");
 }
 

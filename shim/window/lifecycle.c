@@ -8,6 +8,7 @@
 #include "trace/json.h"
 #include "trace/ledger.h"
 #include "trace/output.h"
+#include "window/admission.h"
 #include "window/control.h"
 #include "window/gate.h"
 #include "window/state.h"
@@ -33,7 +34,8 @@ static _Atomic int init_result = -1;
 
 static struct sp_bell wake, done;
 static _Atomic uint64_t exit_ns;
-static atomic_bool over;
+static atomic_bool over, selected;
+static const char *_Atomic refusal; /* why RANKS or WORKERS leaves this process out */
 
 static void after_fork_in_child(void)
 {
@@ -54,7 +56,9 @@ static void configure_once(void)
     sp_settings_read(&sp_config, environ);
     if (sp_config.armed) {
         sp_log_set_level(sp_config.log);
-        sp_output_configure(sp_config.output, sp_config.run);
+        sp_ray_configure();
+        bool in_rays_logs = sp_ray_output() && !sp_config.given[SP_SETTING_OUTPUT];
+        sp_output_configure(in_rays_logs ? sp_ray_output() : sp_config.output, sp_config.run);
         const struct sp_recorder *recorder = sp_tool(&sp_config)->recorder;
         if (recorder)
             recorder->configure();
@@ -111,16 +115,27 @@ static void flush_ledger(void)
                sp_error_text(error));
 }
 
+/* A tool that is on already has to be stopped, which only the host's next call can do. */
+static void await_gate(void)
+{
+    while ((sp_state() & SP_GATING) && !exit_ns)
+        sp_sleep(LEDGER_TICK);
+}
+
 static void keep_ledger(void)
 {
     describe_process();
     for (;;) {
         uint32_t ticket = sp_bell_ticket(&wake);
-        if (exit_ns || sp_stepper_is_spent())
+        if (exit_ns || refusal || sp_stepper_is_spent())
             break;
         sp_stepper_update();
         flush_ledger();
         sp_bell_wait(&wake, ticket, sp_now() + LEDGER_TICK);
+    }
+    if (refusal) {
+        sp_log(SP_LOG_DEBUG, "not profiled: %s", refusal);
+        await_gate();
     }
     uint64_t exited_at = exit_ns;
     sp_stepper_finish(exited_at);
@@ -130,7 +145,8 @@ static void keep_ledger(void)
     sp_control_finish();
     sp_state_word = 0;
     sp_writer_finish();
-    sp_stepper_sign_off(exited_at ? "the program exited" : "the last window was written");
+    const char *why = exited_at ? "the program exited" : "the last window was written";
+    sp_stepper_sign_off(refusal ? refusal : why);
     flush_ledger();
     sp_ledger_close();
 }
@@ -144,9 +160,7 @@ static void stand_aside(int error)
            sp_output_folder(), sp_error_text(error));
     sp_ledger_abandon();
     sp_stepper_abandon();
-    /* A tool that is on already has to be stopped, which only the host's next call can do. */
-    while ((sp_state() & SP_GATING) && !exit_ns)
-        sp_sleep(LEDGER_TICK);
+    await_gate();
     sp_control_finish();
     sp_state_word = 0;
     sp_writer_finish();
@@ -191,6 +205,7 @@ static unsigned start_counting(void)
         return 0;
     }
     started_in = getpid();
+    selected = !sp_config.ranks && !sp_config.workers;
     sp_gate_introduce();
     /* Registered after the CUDA runtime's own handler, so it runs while CUDA still works. */
     (void)atexit(sp_lifecycle_exit);
@@ -219,6 +234,31 @@ bool sp_lifecycle_start(void)
     }
     pthread_mutex_unlock(&start_lock);
     return sp_state() != 0;
+}
+
+void sp_lifecycle_screen(bool is_launching)
+{
+    static atomic_flag introduced = ATOMIC_FLAG_INIT;
+    const char *why = refusal ? refusal : sp_admission_by_worker();
+    if (is_launching && !why)
+        why = sp_admission_by_rank();
+    if (why) {
+        /* First, or the ledger thread would report on ranges that were never ours. */
+        sp_stepper_abandon();
+        refusal = why;
+        sp_bell_ring(&wake);
+    } else if (is_launching) {
+        selected = true;
+        if (sp_output_is_split() && !atomic_flag_test_and_set(&introduced))
+            sp_log(SP_LOG_INFO,
+                   "this job's launcher gives its nodes no common id, so each names its own run "
+                   "folder. Set PROFILE_STEP_RUN to join them");
+    }
+}
+
+bool sp_lifecycle_is_selected(void)
+{
+    return selected;
 }
 
 void sp_lifecycle_cuda_initialised(int result)

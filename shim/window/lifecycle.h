@@ -15,6 +15,13 @@ void sp_lifecycle_set_command(int count, char *const *arguments);
 void sp_lifecycle_cuda_initialised(int result);
 /* At the host's first CUDA work or marker call. Returns whether steps are being counted. */
 bool sp_lifecycle_start(void);
+/*
+ * Stops counting if WORKERS or RANKS leaves this process out. At its first launch, which fixes its
+ * rank and settles the matter; before that, only WORKERS is asked.
+ */
+void sp_lifecycle_screen(bool is_launching);
+/* Whether it is certain to be profiled. Until it is, CUPTI must not be loaded. */
+bool sp_lifecycle_is_selected(void);
 
 /*
  * Has our threads write what is open, and waits for them while they make progress. It is

@@ -7,6 +7,7 @@
 enum sp_seen_kind {
     SP_SEEN_KERNELS,
     SP_SEEN_RANGES,
+    SP_SEEN_RAY_CALLS,
     SP_SEEN_KINDS
 };
 

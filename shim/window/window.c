@@ -269,9 +269,9 @@ void sp_window_close(struct sp_window *window)
     struct sp_text members = {0};
     struct sp_text folder = {0};
     add_members(&members, window);
-    sp_text_format(&folder, "%s/%s-%" PRIu64 "-%" PRIu64, sp_output_folder(),
-                   sp_phase_name(window->phase), window->steps.items[0].number,
-                   last_step(window)->number);
+    sp_output_add_role_folder(&folder);
+    sp_text_format(&folder, "/%s-%" PRIu64 "-%" PRIu64, sp_phase_name(window->phase),
+                   window->steps.items[0].number, last_step(window)->number);
     const char *path =
         sp_timeline_finish(&window->timeline, sp_text_string(&members), sp_text_string(&folder));
     if (!path) {

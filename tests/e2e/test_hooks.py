@@ -127,6 +127,7 @@ def test_the_exports_are_exactly_the_hooks(run):
         "cuGetProcAddress",
         "cuGetProcAddress_v2",
         "dlsym",
+        "prctl",
         "_exit",
         "_Exit",
         "InitializeInjectionNvtx2",

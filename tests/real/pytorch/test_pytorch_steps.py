@@ -2,6 +2,7 @@
 
 import pytest
 from harness import Trace
+from real.trace_readers import hta
 
 from .evidence import assert_holds_steps, finish, gpu_work, kineto_events, true_steps
 
@@ -81,21 +82,23 @@ def test_loader_workers_leave_nothing(start_python, method):
 def test_torchrun_gives_a_trace_for_each_rank(start_python, loopback_only):
     """torchrun listens on every interface and looks up the host's name."""
     torchrun = (
-        "-m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port 29500"
+        "-m torch.distributed.run --nproc-per-node 4 --master-addr 127.0.0.1 --master-port 29500"
     )
     job = start_python(
         *torchrun.split(),
         "data_parallel.py",
         within=loopback_only,
         env={"GLOO_SOCKET_IFNAME": "lo"},
+        SIM_DEVICES=4,
         RANGE="10:13",
     )
     finish(job)
 
-    assert sorted(line["rank"] for line in job.ledger("process")) == [0, 1]
+    assert sorted(line["rank"] for line in job.ledger("process")) == [0, 1, 2, 3]
     (folder,) = job.out.glob("*/train-10-12")
-    assert len(job.files) == 4
-    for rank in (0, 1):
+    assert len(job.files) == 8
+    assert sorted(row["rank"] for row in hta(folder)["temporal"]) == [0, 1, 2, 3]
+    for rank in range(4):
         (trace,) = map(Trace, folder.glob(f"rank{rank}.*"))
         assert trace.document["distributedInfo"]["rank"] == rank
         assert {kernel["args"]["device"] for kernel in trace.kernels} == {rank}

@@ -1,18 +1,15 @@
 """The tools that people open traces with: Perfetto and Holistic Trace Analysis."""
 
 import gzip
-import json
 import shutil
-import subprocess
-import sys
 from collections import Counter
 from pathlib import Path
 
 import pytest
 from harness import SIM, STREAMS, script
 from real.parts import part
+from real.trace_readers import ask, hta
 
-HERE = Path(__file__).parent
 
 # Two threads, three streams, a collective that overlaps compute, a graph, and NVTX of each kind.
 PROGRAM = script("""
@@ -32,17 +29,6 @@ PROGRAM = script("""
 """)
 
 
-def ask(reader, helper, *arguments):
-    result = subprocess.run(
-        [sys.executable, "-S", HERE / helper, *arguments],
-        env={"PYTHONPATH": str(reader), "PATH": str(Path(shutil.which("node") or "/").parent)},
-        capture_output=True,
-        text=True,
-        timeout=300,
-    )
-    return result, json.loads(result.stdout.splitlines()[-1]) if result.returncode == 0 else None
-
-
 @pytest.fixture(scope="module")
 def perfetto():
     folder = part("perfetto")
@@ -55,18 +41,6 @@ def perfetto():
         return rows or result.stderr
 
     return query
-
-
-@pytest.fixture(scope="module")
-def hta():
-    folder = part("hta")
-
-    def analyse(window):
-        result, found = ask(folder, "hta_analyses.py", window)
-        assert found, result.stderr
-        return found
-
-    return analyse
 
 
 PROBLEMS = "select name from stats where value > 0 and severity != 'info'"
@@ -144,7 +118,7 @@ def test_perfetto_would_notice_a_broken_trace(run, perfetto, tmp_path):
         assert_loads_whole(perfetto, trace)
 
 
-def test_hta_agrees_with_the_program_and_with_our_summary(run, hta):
+def test_hta_agrees_with_the_program_and_with_our_summary(run):
     job = run(PROGRAM, RANGE="3:6", MARKER="nvtx:step")
     found = hta(job.trace.path.parent)
     assert found["steps"] == [3, 4, 5]
@@ -180,7 +154,7 @@ def test_hta_agrees_with_the_program_and_with_our_summary(run, hta):
     assert len(launched) == 3 * 11
 
 
-def test_hta_takes_a_windows_folder_as_one_job_of_several_ranks(run, hta, tmp_path):
+def test_hta_takes_a_windows_folder_as_one_job_of_several_ranks(run, tmp_path):
     for rank in range(3):
         env = {"RANK": rank, "WORLD_SIZE": 3}
         run(PROGRAM, RANGE="3:5", MARKER="nvtx:step", OUTPUT=tmp_path / "out", RUN="job", env=env)
@@ -190,7 +164,7 @@ def test_hta_takes_a_windows_folder_as_one_job_of_several_ranks(run, hta, tmp_pa
 
 @pytest.mark.skipif(not STREAMS.exists(), reason="the recorded streams are not here")
 @pytest.mark.parametrize("name", ["hta_ddp_cnn", "hta_recsys_graphs", "resnet50_v100_w4"])
-def test_both_read_a_replay_of_a_real_job(run, perfetto, hta, name):
+def test_both_read_a_replay_of_a_real_job(run, perfetto, name):
     job = run([SIM / "replay", STREAMS / f"recorded/{name}.tsv.gz"], RANGE="3:5")
     assert_loads_whole(perfetto, job.trace)
     found = hta(job.trace.path.parent)
