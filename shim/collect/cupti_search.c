@@ -85,7 +85,10 @@ static void try_places(struct search *search, const char *base, const char *cons
 {
     for (size_t i = 0; base && i < count && !search->library; i++) {
         struct sp_text pattern = {0};
-        sp_text_format(&pattern, "%s/%s/%s", base, places[i], search->soname);
+        /* Only our own stars are wildcards; a user's folder may have brackets in its name. */
+        for (const char *at = base; *at; at++)
+            sp_text_format(&pattern, "%s%c", strchr("[?\\", *at) ? "\\" : "", *at);
+        sp_text_format(&pattern, "/%s/%s", places[i], search->soname);
         glob_t found = {0};
         if (glob(sp_text_string(&pattern), 0, NULL, &found) == 0) {
             for (size_t match = 0; match < found.gl_pathc; match++)

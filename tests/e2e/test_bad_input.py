@@ -196,3 +196,9 @@ def test_a_flush_that_never_returns_holds_up_only_the_exit(fail):
     job = fail(RANGE="3:5", SIM_CUPTI_DELAY="cuptiActivityFlushAll:forever")
     assert not job.window["complete"]
     assert "never returned" in job.stderr
+
+
+def test_cupti_is_found_in_a_folder_whose_name_looks_like_a_glob(run, tmp_path):
+    folder = tmp_path / "cuda[13]"
+    folder.symlink_to(SIM)
+    assert run(training(5), RANGE="3", CUPTI=folder).window["complete"]

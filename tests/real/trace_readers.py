@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from real.parts import part
+from parts import part
 
 HERE = Path(__file__).parent / "readers"
 

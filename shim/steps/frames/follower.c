@@ -81,7 +81,7 @@ static void take_forward_only(struct sp_follower *follower, const struct sp_mark
     if (follower->question == SP_LONE_FORWARD && in_place) {
         lore->evaluates_in_place = true;
         begin_turn(follower, SP_PHASE_EVAL, &follower->asked);
-    } else if (in_place && !lore->evaluates_in_place &&
+    } else if (in_place && !lore->evaluates_in_place && follower->place &&
                sp_lore_has(lore, follower->place->number, SP_HABIT_TRAINS)) {
         ask(follower, SP_LONE_FORWARD, start);
         return;

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from harness import SIM
-from real.parts import part
+from parts import part
 
 PROGRAMS = Path(__file__).parent / "programs"
 STEPS = 12

@@ -3,7 +3,7 @@
 import pytest
 from harness import LIBRARY, TRAIN_LAUNCHES, Trace, training
 from parts import part
-from real.trace_readers import hta
+from trace_readers import hta
 
 # Ranks start in different seconds, and each under a shell of its own.
 STAGGERED = ["sh", "-c", 'sleep "$OMPI_COMM_WORLD_RANK"; LD_PRELOAD=$0 "$@"; exit', LIBRARY]

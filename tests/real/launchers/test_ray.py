@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from harness import LIBRARY, SIM, Trace, strict_json
 from parts import part
-from real.trace_readers import hta
+from trace_readers import hta
 
 PROGRAMS = Path(__file__).parent / "programs"
 POLICY, GENERATION = "MegatronPolicyWorker", "VllmGenerationWorker"

@@ -2,7 +2,7 @@
 
 import pytest
 from harness import Trace
-from real.trace_readers import hta
+from trace_readers import hta
 
 from .evidence import assert_holds_steps, finish, gpu_work, kineto_events, true_steps
 

@@ -3,13 +3,11 @@
 import gzip
 import shutil
 from collections import Counter
-from pathlib import Path
 
 import pytest
 from harness import SIM, STREAMS, script
-from real.parts import part
-from real.trace_readers import ask, hta
-
+from parts import part
+from trace_readers import ask, hta
 
 # Two threads, three streams, a collective that overlaps compute, a graph, and NVTX of each kind.
 PROGRAM = script("""
