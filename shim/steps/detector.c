@@ -68,7 +68,8 @@ static void refresh_outlook(struct sp_detector *detector)
     if (!tally->committed && !turns)
         turns = detector->discovery.updates;
     /* Launches that have left a plain loop may be its turns in a form not yet learnt. */
-    if (tally->committed && !tally->trains && sp_tracker_strayed(&detector->tracker))
+    if ((tally->committed || (turns && detector->main.loop.paced)) && !tally->trains &&
+        sp_tracker_strayed(&detector->tracker))
         turns += (detector->tracker.pass.length - 1) / detector->tracker.pattern->length;
     if (detector->new_graph_launches)
         turns = max(turns, USUAL_WARMUP_TURNS) + detector->new_graph_launches;
@@ -107,7 +108,7 @@ struct sp_detector *sp_detector_create(const struct sp_turn_sink *sink, enum sp_
     sp_tracker_restart(&detector->tracker, 0, 0);
     refresh_outlook(detector);
     if (unit == SP_UNIT_SEQUENCE)
-        detector->sequencer = sp_sequencer_create(sink, &detector->tracker);
+        detector->sequencer = sp_sequencer_create(sink, &detector->tracker, &detector->main);
     if (unit != SP_UNIT_SEQUENCE || detector->sequencer)
         return detector;
     free(detector);
@@ -153,6 +154,8 @@ static __attribute__((noinline)) void follow_launch(struct sp_detector *detector
     struct sp_tracker *tracker = &detector->tracker;
     uint64_t position = detector->history.end - 1;
     stop_cruising(detector, position);
+    if (detector->sequencer)
+        sp_sequencer_count_input(detector->sequencer, sp_history_at(&detector->history, position));
     if (!detector->tally.committed) {
         sp_discovery_take(detector, signal,
                           detector->has_loop && sp_tracker_take(tracker, position));

@@ -33,6 +33,7 @@ struct turns {
 };
 
 static struct {
+    const char *name; /* for failures */
     struct sp_detector *detector;
     struct sp_outlook outlook;
     struct sp_moment now;
@@ -83,6 +84,7 @@ static inline void start_counting(uint64_t seed, enum sp_turn_unit unit)
 {
     sp_detector_destroy(program.detector);
     memset(&program, 0, sizeof program);
+    program.name = "the program";
     program.tick_ns = 1000;
     program.random = seed;
     program.detector = sp_detector_create(&(struct sp_turn_sink){NULL, on_begin, on_recount}, unit);
@@ -117,7 +119,7 @@ static inline void emit(struct sp_signal signal)
 {
     program.now.ns += program.tick_ns;
     signal.at = program.now;
-    if (program.turn_pending && signal.thread != NOISE_THREAD) {
+    if (program.turn_pending && signal.thread != NOISE_THREAD && signal.kind <= SP_SIGNAL_UPLOAD) {
         enum sp_phase phase = program.pending_phase;
         add_turn(&program.truth, (struct turn){phase, program.truth.numbers[phase] + 1, signal.at,
                                                reach_of(phase), 0});
@@ -198,11 +200,14 @@ static inline void expect_turns_within(uint64_t slack)
                         i == 0
                   : found->at.ns == truth->at.ns;
         if (found->phase != truth->phase || !near)
-            ck_abort_msg("%s turn %" PRIu64 " began at launch %" PRIu64 ", not %s at %" PRIu64,
-                         sp_phase_name(truth->phase), truth->number, truth->at.launch,
+            ck_abort_msg("in %s, %s turn %" PRIu64 " began at launch %" PRIu64
+                         ", not %s at %" PRIu64,
+                         program.name, sp_phase_name(truth->phase), truth->number, truth->at.launch,
                          sp_phase_name(found->phase), found->at.launch);
     }
-    ck_assert_uint_eq(program.reported.count, program.truth.count);
+    ck_assert_msg(program.reported.count == program.truth.count,
+                  "in %s, %zu turns were reported of %zu", program.name, program.reported.count,
+                  program.truth.count);
 }
 
 /* Collection would have been on for whichever turn a user had asked for. */
@@ -211,8 +216,8 @@ static inline void expect_reach_in_time(void)
     for (size_t i = 0; i < program.truth.count && i < MAX_TURNS; i++) {
         const struct turn *truth = &program.truth.items[i];
         if (truth->reach + 1 < truth->number)
-            ck_abort_msg("reach was %" PRIu64 " as %s turn %" PRIu64 " began", truth->reach,
-                         sp_phase_name(truth->phase), truth->number);
+            ck_abort_msg("in %s, reach was %" PRIu64 " as %s turn %" PRIu64 " began", program.name,
+                         truth->reach, sp_phase_name(truth->phase), truth->number);
     }
 }
 

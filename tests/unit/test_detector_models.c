@@ -406,7 +406,7 @@ END_TEST
 /* The sink's own checks are the assertions: numbering, time order and settled_ns. */
 START_TEST(keeps_its_contract_on_nonsense)
 {
-    start_program(_i);
+    start_counting(_i, _i % 5 < 2 ? SP_UNIT_SEQUENCE : SP_UNIT_ITERATION);
     for (unsigned stretch = 0; stretch < 12; stretch++) {
         struct sp_signal body[40];
         unsigned length = random_in(1, 40);
@@ -414,7 +414,7 @@ START_TEST(keeps_its_contract_on_nonsense)
         for (unsigned i = 0; i < length; i++) {
             body[i] = (struct sp_signal){.id = random_in(0, _i % 2 ? 5 : 5000)};
             body[i].thread = random_in(0, 5) ? _i % 3U : random_in(0, 70);
-            body[i].kind = random_in(0, 5) ? SP_SIGNAL_KERNEL : random_in(0, SP_SIGNAL_MARK);
+            body[i].kind = random_in(0, 5) ? SP_SIGNAL_KERNEL : random_in(0, SP_SIGNAL_MARK + 3);
             body[i].traits = random_in(0, 7) ? 0 : random_in(0, 255);
         }
         unsigned damage = random_in(0, 1) ? 0 : random_in(1, 30);
@@ -422,8 +422,29 @@ START_TEST(keeps_its_contract_on_nonsense)
             emit(body[random_in(1, 100) > damage ? next : random_in(0, length - 1)]);
             next = next + 1 < length ? next + 1 : 0;
         }
+        struct sp_text text = {0};
+        sp_detector_describe(program.detector, &text);
+        ck_assert_uint_gt(text.length, 0);
+        sp_detector_doubt(program.detector, &text);
+        sp_text_free(&text);
     }
     sp_detector_finish(program.detector);
+}
+END_TEST
+
+START_TEST(ignores_kinds_of_signal_that_it_has_no_use_for)
+{
+    draw_model(_i);
+    for (unsigned step = 0; step < 12; step++) {
+        turn(SP_PHASE_TRAIN);
+        forward(true);
+        call(random_in(SP_SIGNAL_MARK, UINT8_MAX));
+        backward();
+        update();
+        call(random_in(SP_SIGNAL_MARK, UINT8_MAX));
+    }
+    expect_clean_count(0);
+    expect_doubt("");
 }
 END_TEST
 
@@ -474,7 +495,8 @@ Suite *unit_suite(void)
     tcase_add_loop_test(tests, counts_an_eager_step_before_compiled_ones, 0, SEEDS);
     tcase_add_test(tests, keeps_adjacent_matrix_products_apart);
     tcase_add_loop_test(tests, does_not_settle_for_the_layers_of_a_single_step, 0, SEEDS);
-    tcase_add_loop_test(tests, keeps_its_contract_on_nonsense, 0, 4 * SEEDS);
+    tcase_add_loop_test(tests, keeps_its_contract_on_nonsense, 0, 6 * SEEDS);
+    tcase_add_loop_test(tests, ignores_kinds_of_signal_that_it_has_no_use_for, 0, 8);
     tcase_add_test(tests, takes_batches_and_large_launch_numbers);
     Suite *suite = suite_create("detector on models");
     suite_add_tcase(suite, tests);

@@ -71,7 +71,7 @@ static bool may_be_layers(const struct sp_candidate *candidate)
         return false;
     /* Layers upload too, when they set up a cache or their weights are kept on the host. */
     if (loop->fed)
-        return (loop->traits & SP_TRAIT_LAYER) && loop->stem >= SMALL_VARIETY;
+        return (loop->traits & SP_TRAIT_LAYER) && loop->stem > 1;
     if ((loop->traits & SP_TRAIT_FORWARD) && loop->variety <= SMALL_VARIETY && !loop->nested &&
         !loop->paced)
         return true;
@@ -99,7 +99,7 @@ bool sp_candidate_is_suspect(const struct sp_candidate *candidate)
         return true;
     bool local = loop->amid_model && loop->stem > FEW_SETUP_KERNELS &&
                  loop->rounds * loop->period < 2 * loop->outside;
-    bool ragged = !loop->even && !loop->trains && loop->stem;
+    bool ragged = !loop->even && !loop->trains && loop->amid_model;
     return (local || ragged) && !loop->paced && !loop->threaded && !loop->deep && !loop->graph;
 }
 
@@ -150,7 +150,7 @@ uint64_t sp_candidate_merit(const struct sp_candidate *candidate)
 {
     const struct sp_loop *loop = &candidate->loop;
     uint64_t merit = loop->rounds < MERIT_ROUNDS ? loop->rounds : MERIT_ROUNDS;
-    merit *= loop->setup ? 0 : loop->variety;
+    merit *= loop->setup ? 0 : loop->variety + (loop->graph ? SP_GRAPH_VARIETY : 0);
     merit *= (loop->paced && !loop->tuned) || loop->graph ? 4 : 1;
     return merit * (loop->trains ? 8 : 1);
 }

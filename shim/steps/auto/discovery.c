@@ -34,6 +34,27 @@ static bool learn_lead_in(struct sp_detector *detector, struct sp_candidate *ear
     return true;
 }
 
+/* A solver's set-up, too, begins with an upload and may end as its iterations do. */
+static bool may_generate(const struct sp_detector *detector)
+{
+    const struct sp_loop *loop = &detector->main.loop;
+    bool model = (loop->traits & SP_TRAIT_LAYER) || detector->sequencer;
+    return !loop->trains && (loop->graph || (loop->paced && model));
+}
+
+/* The first decode pass may have followed a prefill that is nothing like it. */
+static void count_first_prefill(struct sp_detector *detector)
+{
+    const struct sp_candidate *main = &detector->main;
+    struct sp_tracker *tracker = &detector->tracker;
+    /* Before a capture that no replay followed at once, the program was only getting ready. */
+    uint64_t from = main->replay ? 0 : detector->history.captured_at;
+    if (from < sp_history_oldest(&detector->history) || from >= main->origin)
+        return;
+    sp_tracker_seek_prefill(tracker, from, main->origin);
+    detector->warmed_up = main->replay && tracker->running;
+}
+
 void sp_discovery_adopt(struct sp_detector *detector, const struct sp_candidate *candidate)
 {
     struct sp_tracker *tracker = &detector->tracker;
@@ -61,12 +82,8 @@ void sp_discovery_adopt(struct sp_detector *detector, const struct sp_candidate 
         detector->warmed_up = history->captured;
         sp_tracker_enter(tracker, SP_ROLE_MAIN, 0);
         sp_tracker_replay(tracker, 0, candidate->origin);
-    } else if (candidate->loop.graph && !candidate->loop.trains &&
-               history->captured_at >= sp_history_oldest(history) &&
-               history->captured_at < candidate->origin) {
-        /* A prefill may have come between the capture and the first replay. */
-        sp_tracker_restart(tracker, candidate->lane, history->captured_at);
-        sp_tracker_replay(tracker, history->captured_at, candidate->origin);
+    } else if (may_generate(detector)) {
+        count_first_prefill(detector);
     }
     if (candidate->body.origin_known)
         sp_tracker_enter(tracker, SP_ROLE_MAIN, candidate->origin);
@@ -87,7 +104,7 @@ static bool supersedes(const struct sp_detector *detector, const struct sp_candi
     /* Copying out the results is a loop too. */
     bool epilogue = found->loop.variety < main->loop.variety && launches < main_launches &&
                     !sp_candidate_may_be_model(found) && !sp_candidate_is_suspect(main);
-    if ((found->replay && !main->replay) ||
+    if ((found->replay && !main->replay) || (found->loop.graph && sp_candidate_is_suspect(main)) ||
         (sp_candidate_merit(found) >= sp_candidate_merit(main) && !epilogue))
         return true;
     bool gone = sp_tracker_strayed(&detector->tracker) > 2 * (uint64_t)main->loop.period ||

@@ -205,8 +205,7 @@ void sp_detector_doubt(const struct sp_detector *detector, struct sp_text *text)
             doubt_several_updates(detector, turn, text);
     } else if (loop->deep || loop->graph) {
         doubt_sequences(detector, text);
-    } else if (!loop->fed &&
-               !(loop->traits & (SP_TRAIT_LAYER | SP_TRAIT_FORWARD | SP_TRAIT_TUNED)) &&
+    } else if (!loop->fed && !sp_loop_is_named_like_model(loop) &&
                find_last_turn(detector, &turn)) {
         doubt_burst(detector, turn, text);
         if (text->length == before)

@@ -2,8 +2,10 @@
 
 enum {
     CONVINCING_MATCH = 16, /* launches; code that only shares a few kernels diverges sooner */
+    SOLVER_MATCH = 5,      /* its kernels are its own, but its inner loop varies in length */
     MIN_NEARBY = 3,
     MAX_AGREEMENT = 64,
+    MAX_LOGGING = 8,
 };
 
 static const struct sp_view_launch *ahead(const struct sp_body *body, uint32_t distance)
@@ -16,9 +18,11 @@ static const struct sp_view_launch *behind(const struct sp_body *body, uint32_t 
     return sp_body_at(body, body->period - distance % body->period);
 }
 
+/* `distance` is at most the period. */
 static void move_back(struct sp_body *body, uint32_t distance)
 {
-    body->opening = (body->opening + body->period - distance % body->period) % body->period;
+    body->opening += body->opening < distance ? body->period : 0;
+    body->opening -= distance;
 }
 
 /* Prologues are full of such grams, so their first appearance says nothing about the loop. */
@@ -35,9 +39,9 @@ static bool opens_blandly(const struct sp_body *body)
 }
 
 /* Whether the launches from the origin on are the body's, at least up to its backward pass. */
-static bool origin_matches(const struct sp_view *view, const struct sp_body *body)
+static bool origin_matches(const struct sp_view *view, const struct sp_body *body, uint32_t needed)
 {
-    for (uint32_t i = 0; i < CONVINCING_MATCH && i < body->period; i++) {
+    for (uint32_t i = 0; i < needed && i < body->period; i++) {
         if (body->origin + i >= view->length)
             return false;
         const struct sp_view_launch *launch = &view->launches[body->origin + i];
@@ -49,12 +53,29 @@ static bool origin_matches(const struct sp_view *view, const struct sp_body *bod
     return true;
 }
 
-static uint32_t first_start(const struct sp_view *view, const struct sp_body *body, uint32_t index)
+static uint32_t gram_at(const struct sp_body *body, uint32_t index)
 {
     uint32_t second = index + 1 < body->period ? index + 1 : 0;
     uint32_t third = second + 1 < body->period ? second + 1 : 0;
-    const struct sp_view_launch *cycle = body->cycle;
-    return sp_view_first_start(view, sp_gram(cycle[index].id, cycle[second].id, cycle[third].id));
+    return sp_gram(body->cycle[index].id, body->cycle[second].id, body->cycle[third].id);
+}
+
+static uint32_t first_start(const struct sp_view *view, const struct sp_body *body, uint32_t index)
+{
+    return sp_view_first_start(view, gram_at(body, index));
+}
+
+/* How common the rarest gram just before `index` is. What lies between two passes is rare. */
+static uint32_t rarest_before(const struct sp_view *view, const struct sp_body *body,
+                              uint32_t index)
+{
+    uint32_t rarest = UINT16_MAX;
+    for (uint32_t back = 1; back <= MIN_NEARBY; back++) {
+        uint32_t at = (index + MIN_NEARBY * body->period - back) % body->period;
+        uint32_t count = sp_view_occurrences(view, gram_at(body, at));
+        rarest = count < rarest ? count : rarest;
+    }
+    return rarest;
 }
 
 /* For how many launches the first pass agrees with the cycle from `index` on. */
@@ -71,7 +92,7 @@ static uint32_t agreement(const struct sp_view *view, const struct sp_body *body
 /*
  * The program entered the loop at its top, so the cycle opens with the gram that appeared first.
  * A gram that each layer repeats opens it after a pause, or where it goes on as it first did, or
- * else after its longest absence.
+ * after launches that no layer repeats, or else after its longest absence.
  */
 static bool open_at_earliest_gram(const struct sp_view *view, struct sp_body *body, bool choosy)
 {
@@ -95,6 +116,8 @@ static bool open_at_earliest_gram(const struct sp_view *view, struct sp_body *bo
             continue;
         uint64_t score = previous < i ? i - previous : i + body->period - previous;
         score += body->cycle[i].flags & SP_LAUNCH_AFTER_SYNC ? body->period / 2 : 0;
+        if (4 * rarest_before(view, body, i) < sp_view_occurrences(view, gram_at(body, i)))
+            score += 1ULL << 24;
         score += (uint64_t)agreement(view, body, i) << 32;
         score += body->cycle[i].flags & SP_LAUNCH_AFTER_UPLOAD ? 1ULL << 48 : 0;
         if (score > best_score) {
@@ -119,6 +142,19 @@ static void include_bland_opening(const struct sp_view *view, struct sp_body *bo
     }
 }
 
+/* A body shorter than a gram does not show in its first pass if logging follows that one. */
+static void include_lone_pass(const struct sp_view *view, struct sp_body *body)
+{
+    for (uint32_t back = body->period + 1; back <= body->origin && back <= MAX_LOGGING; back++) {
+        const struct sp_view_launch *first = &view->launches[body->origin - back];
+        if (first->id == ahead(body, 0)->id &&
+            first[body->period - 1].id == ahead(body, body->period - 1)->id) {
+            body->origin -= back;
+            return;
+        }
+    }
+}
+
 static bool move_back_to_flag(struct sp_body *body, uint8_t flag, uint32_t limit)
 {
     for (uint32_t distance = 0; distance <= limit && distance < body->period; distance++) {
@@ -134,7 +170,7 @@ static bool move_back_to_flag(struct sp_body *body, uint8_t flag, uint32_t limit
     return false;
 }
 
-/* A set-up launch that is also the body's last looks like its first, but lacks the pause. */
+/* The end of set-up or of a prefill may be the body's end too, and then looks like its start. */
 static bool skip_false_start(const struct sp_view *view, struct sp_body *body, uint32_t limit)
 {
     if (ahead(body, 0)->flags & SP_LAUNCH_AFTER_PAUSE)
@@ -144,7 +180,8 @@ static bool skip_false_start(const struct sp_view *view, struct sp_body *body, u
         if (!pause || body->origin + distance >= view->length)
             continue;
         bool paused_first_time = view->launches[body->origin + distance].flags & pause;
-        if (paused_first_time && !(pause & SP_LAUNCH_AFTER_UPLOAD))
+        if (paused_first_time && !(pause & SP_LAUNCH_AFTER_UPLOAD) &&
+            (body->pristine || (view->launches[body->origin].flags & SP_LAUNCH_AFTER_PAUSE)))
             return false;
         move_back(body, body->period - distance);
         body->origin += distance;
@@ -302,7 +339,13 @@ static void move_back_to_top(const struct sp_view *view, const struct sp_loop *l
 
     if ((convincing || loop->deep) && !body->origin_known && !loop->trains) {
         uint32_t moved = (earliest + body->period - body->opening) % body->period;
-        body->origin = variant_origin(view, body->origin, moved < nearby ? moved : nearby);
+        uint32_t origin = variant_origin(view, body->origin, moved < nearby ? moved : nearby);
+        /* With no pause to go by, the other passes are taken to have a head as long as the first's.
+         */
+        if (!moved && !(ahead(body, 0)->flags & SP_LAUNCH_AFTER_PAUSE) &&
+            body->origin - origin <= nearby && nearby <= body->period)
+            move_back(body, body->origin - origin);
+        body->origin = origin;
         body->origin_known = true;
     }
 }
@@ -314,7 +357,8 @@ struct sp_body sp_opening_find(const struct sp_view *view, const struct sp_loop 
         body.origin = loop->start;
     include_bland_opening(view, &body);
 
-    bool convincing = origin_matches(view, &body);
+    bool is_solver = !loop->even && !loop->trains && !(loop->traits & ~SP_TRAIT_SETUP);
+    bool convincing = origin_matches(view, &body, is_solver ? SOLVER_MATCH : CONVINCING_MATCH);
     body.pristine = only_setup_before(view, body.origin);
     body.origin_known = body.pristine || convincing;
 
@@ -326,6 +370,8 @@ struct sp_body sp_opening_find(const struct sp_view *view, const struct sp_loop 
         placed = skip_shared_tail(view, &body);
     if (!placed && !skip_false_start(view, &body, body.period / 8 + 1))
         move_back_to_top(view, loop, &body, convincing);
+    if ((body.period == 1 || body.period == 2) && body.origin_known && !loop->graph && !loop->setup)
+        include_lone_pass(view, &body);
     narrow_to_pass(&body);
     return body;
 }

@@ -95,6 +95,11 @@ void sp_pattern_learn(struct sp_pattern *pattern, const struct sp_body *body, ui
             sp_kernel_set_add(&pattern->fed_inside, launch->id);
         pattern->shaped += offset < pattern->forward && (launch->traits & SP_TRAIT_SHAPED);
     }
+    pattern->read_tail = sp_body_at(body, 0)->flags & SP_LAUNCH_AFTER_SYNC;
+    for (uint32_t offset = 1; offset < body->length; offset++) {
+        if (sp_body_at(body, offset)->flags & SP_LAUNCH_AFTER_SYNC)
+            pattern->read_tail &= sp_body_at(body, offset - 1)->id != pattern->tail;
+    }
     learn_grams(pattern, body);
     learn_head(pattern, body);
 }

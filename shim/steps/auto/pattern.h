@@ -34,6 +34,7 @@ struct sp_pattern {
     bool blind;      /* no landmark follows that offset, so launches are counted instead */
     bool graph;      /* the body launches one */
     uint32_t tail;   /* its last kernel */
+    bool read_tail;  /* a sync follows that kernel there, and nowhere else in the body */
     bool late_pause; /* the forward pass uploads or syncs near its end */
 
     struct sp_kernel_set kernels;

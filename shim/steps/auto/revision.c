@@ -6,6 +6,7 @@
 enum {
     MIN_PROBE = 4,
     PROBE_THINNING = 4,
+    EAGER_PROBE_THINNING = 16,
     REVIEW_THINNING = 6,
     REVIEWED_TURNS = 16,   /* for a loop that looks like a whole model */
     MAX_WARMUP_TURNS = 32, /* before a capture; DistributedDataParallel needs 11 */
@@ -161,7 +162,12 @@ static const char *better_claim(const struct sp_detector *detector,
                                 const struct sp_candidate *found)
 {
     const struct sp_candidate *main = &detector->main;
-    if (found->loop.rounds <= 2 || sp_candidate_is_suspect(found) || main->replay)
+    if (found->loop.rounds <= 2 || sp_candidate_is_suspect(found))
+        return NULL;
+    if (found->loop.graph && !main->loop.trains && main->loop.deep && main->loop.fed &&
+        sp_candidate_encloses(main, found))
+        return "the first loop was one of whole sequences, not of tokens";
+    if (main->replay)
         return NULL;
     if (found->lane != main->lane)
         return sp_candidate_merit(found) > sp_candidate_merit(main) &&
@@ -259,7 +265,10 @@ bool sp_revision_take(struct sp_detector *detector)
     } else if (sp_tracker_strayed(tracker) >= revision->next_probe && stray_is_notable(detector)) {
         uint64_t strayed = sp_tracker_strayed(tracker);
         uint64_t visible = strayed < SP_HISTORY_LAUNCHES ? strayed : SP_HISTORY_LAUNCHES;
-        revision->next_probe = strayed + 1 + visible / PROBE_THINNING;
+        /* What ends a prologue is most likely the main loop, and a range may be waiting for it. */
+        bool after_prologue = sp_loop_is_bland(&detector->main.loop);
+        revision->next_probe =
+            strayed + 1 + visible / (after_prologue ? EAGER_PROBE_THINNING : PROBE_THINNING);
         probe_departure(detector, end, false);
     }
     return true;

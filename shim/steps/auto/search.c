@@ -3,12 +3,11 @@
 #include <stddef.h>
 
 enum {
-    LEVELS = 32,           /* half octaves of period, up to a view's length */
-    MAX_ODD_PERCENT = 15,  /* launches of a round whose kernels the other rounds may lack */
-    MAX_LENGTH_RATIO = 8,  /* between rounds: inner solvers take varying numbers of iterations */
-    MIN_DEEP_LAUNCHES = 5, /* one layer alone has up to four normalisation or attention kernels */
+    LEVELS = 32,          /* half octaves of period, up to a view's length */
+    MAX_ODD_PERCENT = 15, /* launches of a round whose kernels the other rounds may lack */
+    MAX_LENGTH_RATIO = 8, /* between rounds: inner solvers take varying numbers of iterations */
     MAX_UNLIKE_PASSES = 5,
-    STACK_TRIALS = 12, /* layer kernels tried as a stack's start, and recurrences of each */
+    PROMPT_TRIALS = 8, /* uploads tried as a prompt's */
     /* People log every 5, 10 or 100 steps, but seldom stack that many layers or stages. */
     ROUND_INTERVAL = 5,
     MODEL_TRAITS = SP_TRAIT_LAYER | SP_TRAIT_FORWARD | SP_TRAIT_TUNED,
@@ -100,13 +99,19 @@ static bool rounds_agree(const struct sp_view *view, const struct cuts *cuts, st
             common.words[i] = kernels.words[i] & (round ? common.words[i] : UINT64_MAX);
             loop->kernels.words[i] |= kernels.words[i];
         }
-        fed += (flags & SP_LAUNCH_AFTER_UPLOAD) != 0;
+        if (flags & SP_LAUNCH_AFTER_UPLOAD) {
+            fed++;
+        } else if (fed && fed == round) {
+            loop->start = cuts->at[round + 1];
+            loop->period = (uint32_t)(cuts->at[round] - cuts->at[round + 1]);
+        }
         paced += (flags & SP_LAUNCH_AFTER_PAUSE) != 0;
         backward += (flags & SP_LAUNCH_AFTER_BACKWARD) || (traits & SP_TRAIT_BACKWARD);
     }
-    if (fed % cuts->rounds || backward % cuts->rounds)
+    loop->prompted = fed % cuts->rounds;
+    if (backward % cuts->rounds || (loop->prompted && (backward || !loop->regular)))
         return false;
-    loop->fed = fed;
+    loop->fed = fed == cuts->rounds;
     loop->paced = paced == cuts->rounds;
 
     for (unsigned round = 0; round < cuts->rounds; round++) {
@@ -125,87 +130,6 @@ static bool rounds_agree(const struct sp_view *view, const struct cuts *cuts, st
     return true;
 }
 
-static const struct sp_view_launch *around(const struct sp_view *view, const struct sp_loop *loop,
-                                           uint32_t index)
-{
-    return &view->launches[loop->start + index % loop->period];
-}
-
-/* Whether `length` launches around `at` come twice in a row, and do a whole layer's products. */
-static bool repeats_as_layer(const struct sp_view *view, const struct sp_loop *loop, uint32_t at,
-                             uint32_t length)
-{
-    uint32_t first = at + loop->period;
-    uint32_t end = first;
-    while (end - first < length &&
-           around(view, loop, end)->id == around(view, loop, end + length)->id)
-        end++;
-    while (end - first < length &&
-           around(view, loop, first - 1)->id == around(view, loop, first - 1 + length)->id)
-        first--;
-    unsigned products = 0;
-    for (uint32_t i = first; end - first == length && i < end; i++)
-        products += (around(view, loop, i)->traits & SP_TRAIT_SHAPED) != 0;
-    return products > 2;
-}
-
-/* Finds a stack too shallow to dominate the round, as in a small model with elaborate sampling. */
-static bool has_stack(const struct sp_view *view, const struct sp_loop *loop)
-{
-    unsigned starts = 0;
-    for (uint32_t at = 0; at < loop->period && starts < STACK_TRIALS; at++) {
-        const struct sp_view_launch *launch = around(view, loop, at);
-        if (!(launch->traits & SP_TRAIT_LAYER))
-            continue;
-        starts++;
-        unsigned trials = 0;
-        for (uint32_t length = 1; 2 * length < loop->period && trials < STACK_TRIALS; length++) {
-            if (around(view, loop, at + length)->id != launch->id)
-                continue;
-            trials++;
-            if (repeats_as_layer(view, loop, at, length))
-                return true;
-        }
-    }
-    return false;
-}
-
-static void characterise(const struct sp_view *view, struct sp_loop *loop)
-{
-    const struct sp_view_launch *round = &view->launches[loop->start];
-    struct sp_kernel_set grams = {0};
-    unsigned flags = 0;
-    unsigned traits = 0;
-    unsigned layer_launches = 0;
-    unsigned layer_variety = 0;
-    bool forward = false;
-    loop->setup = loop->tuned = true;
-    uint32_t second = round[loop->period - 1].id;
-    uint32_t first = round[(2 * loop->period - 2) % loop->period].id;
-    for (const struct sp_view_launch *launch = round; launch < round + loop->period; launch++) {
-        bool is_new = sp_kernel_set_add(&grams, sp_gram(first, second, launch->id));
-        first = second;
-        second = launch->id;
-        loop->variety += is_new;
-        if (launch->traits & SP_TRAIT_LAYER) {
-            layer_launches++;
-            layer_variety += is_new;
-        }
-        flags |= launch->flags;
-        traits |= launch->traits;
-        forward |= !(launch->traits & (SP_TRAIT_BACKWARD | SP_TRAIT_OPTIMIZER | SP_TRAIT_SETUP));
-        loop->tuned &= (launch->traits & (SP_TRAIT_TUNED | SP_TRAIT_SETUP)) != 0;
-        loop->setup &= (launch->traits & SP_TRAIT_SETUP) != 0;
-    }
-    loop->graph = flags & SP_LAUNCH_GRAPH;
-    loop->threaded = flags & SP_LAUNCH_AFTER_BACKWARD;
-    loop->trains = forward && (loop->threaded || traits & (SP_TRAIT_BACKWARD | SP_TRAIT_OPTIMIZER));
-    loop->nested = loop->period >= 2 * loop->variety;
-    loop->traits = (uint8_t)traits;
-    loop->deep = layer_launches >= MIN_DEEP_LAUNCHES &&
-                 ((loop->nested && layer_launches >= 2 * layer_variety) || has_stack(view, loop));
-}
-
 static bool describe_loop(const struct sp_view *view, const struct cuts *cuts, struct sp_loop *loop)
 {
     *loop = (struct sp_loop){.start = cuts->at[1],
@@ -213,17 +137,20 @@ static bool describe_loop(const struct sp_view *view, const struct cuts *cuts, s
                              .rounds = cuts->occurrences,
                              .even = cuts->shortest == cuts->longest,
                              .regular = is_regular(cuts)};
-    if (cuts->occurrences == 2 && loop->period < cuts->longest) {
+    /* The latest round may be the odd one out, and a pair's is cut short. */
+    uint32_t earlier = cuts->rounds > 1 ? cuts->at[1] - cuts->at[2] : 0;
+    bool usual = cuts->rounds > 2 && earlier == (uint32_t)(cuts->at[2] - cuts->at[3]);
+    if (earlier < loop->period ? usual : cuts->occurrences == 2 && earlier > loop->period) {
         loop->start = cuts->at[2];
-        loop->period = cuts->longest;
+        loop->period = earlier;
     }
     /* The gram may have served a shorter loop earlier. */
     if (loop->rounds > cuts->span / cuts->shortest + 1U)
         loop->rounds = cuts->span / cuts->shortest + 1U;
     if (!rounds_agree(view, cuts, loop))
         return false;
-    characterise(view, loop);
-    return true;
+    sp_loop_characterise(view, loop);
+    return !loop->prompted || loop->deep;
 }
 
 /* Whether the outer loop began with work of its own, as a model does and logging does not. */
@@ -232,29 +159,9 @@ static bool opens_before(const struct sp_view *view, const struct sp_loop *outer
 {
     for (uint32_t i = 0; i < view->length; i++) {
         const struct sp_view_launch *launch = &view->launches[i];
-        if (!(launch->traits & SP_TRAIT_SETUP) && sp_kernel_set_has(&outer->kernels, launch->id))
+        bool in_prologues = launch->traits & (SP_TRAIT_SETUP | SP_TRAIT_TUNED);
+        if (!in_prologues && sp_kernel_set_has(&outer->kernels, launch->id))
             return !sp_kernel_set_has(&inner->kernels, launch->id);
-    }
-    return false;
-}
-
-/* Logging and updates make passes uneven too, but only another model changes their products. */
-static bool has_unlike_passes(const struct sp_view *view, const struct sp_loop *loop)
-{
-    uint32_t first = 0;
-    while (first < loop->period && !(around(view, loop, first)->flags & SP_LAUNCH_AFTER_BACKWARD))
-        first++;
-    uint32_t products = 0;
-    uint32_t last_pass = UINT32_MAX;
-    for (uint32_t i = first + 1; i <= first + loop->period; i++) {
-        const struct sp_view_launch *launch = around(view, loop, i);
-        products += (launch->traits & SP_TRAIT_SHAPED) != 0;
-        if (!(launch->flags & SP_LAUNCH_AFTER_BACKWARD))
-            continue;
-        if (last_pass != UINT32_MAX && products != last_pass)
-            return true;
-        last_pass = products;
-        products = 0;
     }
     return false;
 }
@@ -284,7 +191,7 @@ bool sp_search_inner_holds(const struct sp_view *view, const struct sp_loop *inn
     /* A few unlike parts of one iteration: the passes of a GAN, or the stages of a network. */
     bool one_input = outer->fed && !inner->fed;
     bool steadier = outer->even && outer->rounds > 2;
-    bool parts = inner->threaded ? one_input || (steadier && has_unlike_passes(view, outer))
+    bool parts = inner->threaded ? one_input || (steadier && sp_loop_has_unlike_passes(view, outer))
                                  : steadier && !inner->paced && !one_input;
     if (parts && !inner->even && outer->period <= MAX_UNLIKE_PASSES * inner->period)
         return false;
@@ -299,9 +206,82 @@ bool sp_search_inner_holds(const struct sp_view *view, const struct sp_loop *inn
         return inner->paced && !layer && !own;
     bool wide = inner->variety >= WIDE_VARIETY && !layer;
     uint32_t repeats = (outer->period - extra) / inner->period;
-    bool reports = !(inner->traits & MODEL_TRAITS) && outer->even && (own || inner->variety > 1) &&
-                   repeats % ROUND_INTERVAL == 0;
+    bool reports = !sp_loop_is_named_like_model(inner) && outer->even &&
+                   (own || inner->variety > 1) && repeats % ROUND_INTERVAL == 0;
     return inner->paced || inner->trains || inner->graph || wide || reports;
+}
+
+static bool follows_tail(const struct sp_view *view, uint32_t index, uint32_t tail)
+{
+    return (view->launches[index].flags & (SP_LAUNCH_AFTER_SYNC | SP_LAUNCH_GRAPH)) &&
+           view->launches[index - 1].id == tail;
+}
+
+/* Cuts the loop's latest rounds where a sync or a graph follows `tail`, and finds a decode pass. */
+static bool find_decode(const struct sp_view *view, const struct sp_loop *loop, uint32_t tail,
+                        struct cuts *cuts)
+{
+    uint32_t end = loop->start + loop->period;
+    uint32_t from = loop->start > loop->period ? loop->start - loop->period : 1;
+    uint32_t later = 0;  /* where the next piece starts */
+    uint32_t latest = 0; /* and the one after that */
+    uint16_t pieces = 0;
+    *cuts = (struct cuts){0};
+    for (uint32_t at = end < view->length ? end : end - 1; at >= from; at--) {
+        if (!follows_tail(view, at, tail))
+            continue;
+        pieces++;
+        bool unfed = later && !(view->launches[at].flags & SP_LAUNCH_AFTER_UPLOAD);
+        bool repeated =
+            latest && latest - later == later - at &&
+            view->launches[(at + later) / 2].id == view->launches[(later + latest) / 2].id;
+        if (!cuts->rounds && (unfed || repeated)) {
+            uint16_t length = (uint16_t)(later - at);
+            *cuts =
+                (struct cuts){{(uint16_t)later, (uint16_t)at}, 1, length, length, 0, UINT16_MAX};
+        }
+        latest = later;
+        later = at;
+    }
+    cuts->occurrences = pieces;
+    return cuts->rounds && 3 * cuts->longest < 2 * loop->period + 3;
+}
+
+static bool has_layers_of_its_own(const struct sp_view *view, const struct sp_loop *outer,
+                                  const struct sp_loop *inner)
+{
+    unsigned layers = 0;
+    for (uint32_t i = outer->start; i < outer->start + outer->period; i++)
+        layers += (view->launches[i].traits & SP_TRAIT_LAYER) &&
+                  !sp_kernel_set_has(&inner->kernels, view->launches[i].id);
+    return layers > 2;
+}
+
+/*
+ * A prefill and its decode passes all end by sampling a token and reading it. If the loop is made
+ * of such pieces, a decode pass is the real loop, although few of them may come in a row.
+ */
+static void narrow_to_token(const struct sp_view *view, struct sp_loop *loop)
+{
+    uint32_t prompt = loop->start + loop->period - 1;
+    uint8_t opens = SP_LAUNCH_AFTER_PAUSE;
+    unsigned trials = 0;
+    for (; prompt >= loop->start && prompt > 0 && trials < PROMPT_TRIALS; prompt--) {
+        struct cuts cuts;
+        struct sp_loop token;
+        if ((view->launches[prompt].flags & opens) != opens)
+            continue;
+        trials++;
+        if (!find_decode(view, loop, view->launches[prompt - 1].id, &cuts) ||
+            !describe_loop(view, &cuts, &token))
+            continue;
+        /* Layers may each end in a sync too, but every pass has the same number of those. */
+        if (token.deep || token.graph || !loop->regular ||
+            has_layers_of_its_own(view, loop, &token)) {
+            *loop = token;
+            return;
+        }
+    }
 }
 
 static void measure_stem(const struct sp_view *view, struct sp_loop *loop)
@@ -339,6 +319,8 @@ bool sp_search(const struct sp_view *view, bool ended, struct sp_loop *loop)
             found = true;
         }
     }
+    if (found && loop->fed && !loop->trains)
+        narrow_to_token(view, loop);
     if (found)
         measure_stem(view, loop);
     return found;

@@ -2,6 +2,7 @@
 #ifndef SP_STEPS_AUTO_SEQUENCER_H
 #define SP_STEPS_AUTO_SEQUENCER_H
 
+#include "steps/auto/candidate.h"
 #include "steps/auto/tracker.h"
 
 enum {
@@ -26,7 +27,8 @@ struct sp_profiled_pass {
 struct sp_generation {
     uint64_t sequences;
     uint64_t decodes;
-    uint32_t prompt_uploads; /* the fewest of any prefill, once a later one has stood out by them */
+    uint32_t prompt_uploads; /* the fewest by which a later prefill has stood out; 0 for none */
+    bool follows_lone;       /* the sequence before the latest had no decode pass */
     bool kernels_differ;     /* between the first prefill and the first decode pass */
     struct sp_profile prefill, decode; /* the latest of each */
     struct sp_recent recent;           /* sequences */
@@ -37,21 +39,34 @@ struct sp_generation {
 struct sp_sequencer {
     struct sp_turn_sink sink;
     const struct sp_tracker *tracker;
-    uint64_t told; /* sequences reported */
+    const struct sp_candidate *main; /* the loop that it follows */
+    uint64_t told;                   /* sequences reported */
     struct sp_moment told_start;
     uint64_t promised_ns; /* no further one begins before this */
     bool stale;           /* the generation has been rebuilt since then */
     bool running;
     struct sp_moment open; /* the start of the running pass */
     uint64_t closed;
-    uint32_t fewest_uploads; /* of any pass but the first, which may include the weights */
+    /* Of any pass but the first, which may include the weights. */
+    uint32_t fewest_uploads, most_uploads;
+    uint64_t inputs; /* uploads that followed a model's layers: a rough count that needs no loop */
+    bool after_layers;
     struct sp_generation generation;
     struct sp_profiled_pass passes[SP_SEQUENCER_PASSES]; /* the first ones */
 };
 
 /* Takes over the reports of the tracker's tally, believed or not. NULL if memory has run out. */
 struct sp_sequencer *sp_sequencer_create(const struct sp_turn_sink *sink,
-                                         struct sp_tracker *tracker);
+                                         struct sp_tracker *tracker,
+                                         const struct sp_candidate *main);
+
+static inline void sp_sequencer_count_input(struct sp_sequencer *sequencer,
+                                            const struct sp_launch *launch)
+{
+    sequencer->inputs += launch->uploads && sequencer->after_layers;
+    sequencer->after_layers =
+        (launch->traits & SP_TRAIT_LAYER) || (sequencer->after_layers && !launch->uploads);
+}
 
 /* Reports what has become certain. Call it whenever the tally may have changed. */
 void sp_sequencer_publish(struct sp_sequencer *sequencer);

@@ -4,7 +4,9 @@ enum {
     REPEATS_FOR_NEW_PASS = 3, /* fewer may be logging code that shares a few kernels */
     MIN_PASS_LENGTH = 8,      /* at most; an eighth of the pattern if that is less */
     MIN_STRAY = 4,
-    MIN_EAGER_LAYERS = 3, /* normalisation or attention kernels; sampling has fewer */
+    /* An eager pass: 3 normalisation or attention kernels, or 12 others after an upload. */
+    LAYER_EVIDENCE = 4,
+    EAGER_EVIDENCE = 12,
     /* An update made tensor by tensor repeats itself for each; bookkeeping is short and varied. */
     MIN_TAIL = 4,
     MIN_LONG_TAIL = 24,
@@ -35,6 +37,7 @@ static void clear_pass(struct sp_tracker *tracker, uint64_t start)
                                           .last_backward = SP_NEVER,
                                           .first_optimizer = SP_NEVER,
                                           .head_end = SP_NEVER,
+                                          .after_tail = SP_NEVER,
                                           .eager_start = SP_NEVER,
                                           .departure = SP_NEVER};
     tracker->serial = tracker->serial == UINT16_MAX ? 1 : tracker->serial + 1;
@@ -104,9 +107,14 @@ static bool may_be_setup(const struct sp_tracker *tracker, uint64_t end, uint64_
     const struct sp_open_pass *pass = &tracker->pass;
     if (tracker->tally->has_backward || 2 * pass->foreign <= length)
         return false;
-    return length > 2 * (uint64_t)tracker->pattern->forward ||
-           pass->start < sp_history_oldest(tracker->history) ||
-           !runs_same_model(tracker, pass->start, end);
+    if (length > 2 * (uint64_t)tracker->pattern->forward ||
+        pass->start < sp_history_oldest(tracker->history))
+        return true;
+    const struct sp_pattern *pattern = tracker->pattern;
+    const struct sp_launch *first = sp_history_at(tracker->history, pass->start);
+    bool fed_alike =
+        pattern->uploads && first->uploads && first->id == pattern->head[pattern->head_length - 1];
+    return !fed_alike && !runs_same_model(tracker, pass->start, end);
 }
 
 static void close_pass(struct sp_tracker *tracker, uint64_t end, uint64_t length)
@@ -148,6 +156,8 @@ static void open_pass(struct sp_tracker *tracker, struct sp_pattern *pattern, ui
         at = sp_history_start_after_setup(tracker->history, start, pattern->uploads);
     }
     uint64_t last_backward = tracker->pass.last_backward;
+    if (tracker->pass.eager && !taken)
+        tracker->eager_tail = tracker->ids[0];
     clear_pass(tracker, start);
     tracker->last.faithful &= pattern == tracker->pattern;
     tracker->pattern = pattern;
@@ -376,21 +386,54 @@ static void weigh_eager(struct sp_tracker *tracker, const struct sp_launch *laun
     struct sp_open_pass *pass = &tracker->pass;
     const struct sp_pattern *pattern = tracker->pattern;
     bool foreign = !sp_kernel_set_has(&pattern->kernels, launch->id);
-    if (launch->flags & SP_LAUNCH_GRAPH) {
+    bool sets_up = !tracker->running && !pass->eager_evidence && (launch->traits & SP_TRAIT_SETUP);
+    if ((launch->flags & SP_LAUNCH_GRAPH) || sets_up) {
         pass->eager_start = SP_NEVER;
     } else if (pass->eager_start == SP_NEVER) {
-        bool ended = tracker->ids[0] == pattern->tail && (launch->flags & SP_LAUNCH_AFTER_PAUSE);
+        bool after_tail =
+            tracker->ids[0] == pattern->tail || tracker->ids[0] == tracker->eager_tail;
+        bool ended = after_tail && (launch->flags & SP_LAUNCH_AFTER_PAUSE);
         bool work = foreign && !(launch->traits & SP_TRAIT_SETUP);
         if (pass->eager ? ended : work || launch->uploads) {
             pass->eager_start = position;
-            pass->eager_layers = 0;
+            pass->eager_evidence = 0;
         }
-    } else if (foreign && (launch->traits & SP_TRAIT_LAYER) &&
-               ++pass->eager_layers == MIN_EAGER_LAYERS) {
+    } else if (foreign) {
+        bool fed = sp_history_at(tracker->history, pass->eager_start)->uploads;
+        pass->eager_evidence += launch->traits & SP_TRAIT_LAYER
+                                    ? LAYER_EVIDENCE
+                                    : fed && !(launch->traits & SP_TRAIT_SETUP);
+        if (pass->eager_evidence < EAGER_EVIDENCE)
+            return;
         uint64_t floor = tracker->running ? sp_tracker_floor(tracker) : pass->eager_start;
         open_variant(tracker, max(pass->eager_start, floor), position);
         pass->eager = true;
     }
+}
+
+/* Whatever ends as the body does is a pass too, if it takes an upload or is about as long. */
+static void weigh_tail(struct sp_tracker *tracker, const struct sp_launch *launch,
+                       uint64_t position)
+{
+    struct sp_open_pass *pass = &tracker->pass;
+    if (!tracker->running && pass->after_tail == SP_NEVER && launch->uploads &&
+        !(launch->traits & SP_TRAIT_SETUP))
+        pass->after_tail = position;
+    if (!(launch->flags & SP_LAUNCH_AFTER_SYNC) || tracker->ids[0] != tracker->pattern->tail ||
+        pass->after_tail == position)
+        return;
+    uint64_t from = pass->after_tail;
+    if (from != SP_NEVER && from >= sp_history_oldest(tracker->history)) {
+        uint64_t start = first_pause(tracker, from, position - 1, SP_LAUNCH_AFTER_UPLOAD);
+        uint64_t length = lead_launches(tracker, from, position);
+        uint64_t usual = tracker->pattern->length;
+        if (start == SP_NEVER && usual >= MIN_PASS_LENGTH && 4 * length >= 3 * usual &&
+            length <= 2 * usual)
+            start = from;
+        if (start != SP_NEVER && (!tracker->running || start >= sp_tracker_floor(tracker)))
+            open_pass(tracker, tracker->pattern, start, lead_launches(tracker, start, position));
+    }
+    pass->after_tail = position;
 }
 
 static void take_landmark(struct sp_tracker *tracker, struct sp_pattern_gram *gram,
@@ -472,6 +515,34 @@ static bool take_variant_head(struct sp_tracker *tracker, uint64_t position)
     return true;
 }
 
+static void advance(struct sp_tracker *tracker, const struct sp_launch *launch, uint64_t position)
+{
+    tracker->pass.length++;
+    tracker->ids[1] = tracker->ids[0];
+    tracker->ids[0] = launch->id;
+    tracker->positions[1] = tracker->positions[0];
+    tracker->positions[0] = position;
+}
+
+void sp_tracker_seek_prefill(struct sp_tracker *tracker, uint64_t from, uint64_t to)
+{
+    for (uint64_t position = from; position <= to; position++) {
+        const struct sp_launch *launch = sp_history_at(tracker->history, position);
+        if (launch->lane != tracker->lane)
+            continue;
+        /* Autotuning is nothing but library kernels and syncs. */
+        if (tracker->pattern->read_tail && tracker->pattern->tail != SP_TUNED_ID)
+            weigh_tail(tracker, launch, position);
+        if (position == to)
+            return;
+        if (tracker->pattern->graph)
+            weigh_eager(tracker, launch, position);
+        if (tracker->running)
+            depart(tracker);
+        advance(tracker, launch, position);
+    }
+}
+
 bool sp_tracker_take(struct sp_tracker *tracker, uint64_t position)
 {
     const struct sp_launch *launch = sp_history_at(tracker->history, position);
@@ -481,6 +552,8 @@ bool sp_tracker_take(struct sp_tracker *tracker, uint64_t position)
         return false;
     }
     uint16_t serial = tracker->serial;
+    if (tracker->pattern->read_tail && !tracker->tally->trains)
+        weigh_tail(tracker, launch, position);
     uint32_t key = sp_gram(tracker->ids[1], tracker->ids[0], launch->id);
     struct sp_pattern_gram *gram = sp_pattern_slot(tracker->pattern, key);
     if (take_head(tracker, position, !gram->key) || take_variant_head(tracker, position))
@@ -496,15 +569,11 @@ bool sp_tracker_take(struct sp_tracker *tracker, uint64_t position)
         if (!pass->eager)
             weigh_stray(tracker, position);
     }
-    if (tracker->pattern->graph && !tracker->tally->trains)
+    if (tracker->pattern->graph && !tracker->tally->trains && !(pass->flags & SP_PASS_REPLAYED))
         weigh_eager(tracker, launch, position);
     if (tracker->heeds_names)
         take_traits(tracker, launch, position);
-    pass->length++;
-    tracker->ids[1] = tracker->ids[0];
-    tracker->ids[0] = launch->id;
-    tracker->positions[1] = tracker->positions[0];
-    tracker->positions[0] = position;
+    advance(tracker, launch, position);
     return serial != tracker->serial;
 }
 

@@ -28,9 +28,11 @@ struct sp_open_pass {
     uint32_t landmarks; /* distinct ones seen */
     uint32_t repeats;   /* landmarks seen again since the last new one */
     uint64_t head_end;  /* where the pattern's head was completed; SP_NEVER if it was not */
-    /* In a loop of graphs: where other kernels began, and how many layers they have run. */
+    uint64_t
+        after_tail; /* the last launch to follow the pattern's tail and its sync, or SP_NEVER */
+    /* In a loop of graphs: where other kernels began, and how much they look like a model. */
     uint64_t eager_start;
-    uint32_t eager_layers;
+    uint32_t eager_evidence;
     bool eager;       /* the pass itself is such a run */
     bool awaits_head; /* it opened with a preamble, so an early head is still its own */
     bool departed;    /* at any time */
@@ -63,6 +65,7 @@ struct sp_tracker {
     /* The kernel after the upload that opened a pass without the usual head, such as a prefill. */
     uint32_t variant_head;
     bool has_variant;
+    uint32_t eager_tail;       /* the last kernel of the latest eager pass */
     uint64_t forward_foreign;  /* foreign launches ahead of the last backward pass */
     struct sp_moment promised; /* passes are dated no earlier, whatever hindsight shows */
     struct sp_open_pass pass;
@@ -79,6 +82,9 @@ void sp_tracker_enter(struct sp_tracker *tracker, enum sp_role role, uint64_t po
 
 /* The same, but the open pass goes on: `position`, the floor, lies within it. */
 void sp_tracker_rewind(struct sp_tracker *tracker, enum sp_role role, uint64_t position);
+
+/* Takes the launches ahead of the first head, in which only a prefill can be a pass. */
+void sp_tracker_seek_prefill(struct sp_tracker *tracker, uint64_t from, uint64_t to);
 
 /* Ends the open pass with the program. */
 void sp_tracker_finish(struct sp_tracker *tracker);

@@ -6,7 +6,6 @@ enum {
     MAX_PROBES = 8, /* a crowded index drops grams rather than slow down */
     MAX_COUNT = (1 << 15) - 1,
     VARIETY_LOG_BITS = 8,
-    GRAPH_VARIETY = 8, /* a graph stands for many kernels */
 };
 
 struct lane_survey {
@@ -24,7 +23,7 @@ static void survey_launch(struct lane_survey *lane, const struct sp_launch *laun
     if ((launch->traits & SP_TRAIT_SETUP) || (lane->kernels[bit / 64] >> (bit % 64) & 1))
         return;
     lane->kernels[bit / 64] |= 1ULL << (bit % 64);
-    lane->variety += launch->flags & SP_LAUNCH_GRAPH ? GRAPH_VARIETY : 1;
+    lane->variety += launch->flags & SP_LAUNCH_GRAPH ? SP_GRAPH_VARIETY : 1;
     lane->optimizer |= launch->traits & SP_TRAIT_OPTIMIZER;
 }
 
@@ -134,6 +133,12 @@ void sp_view_index(struct sp_view *view)
         if (view->launches[i].flags & SP_LAUNCH_AFTER_PAUSE)
             record(view, sp_gram(UINT32_MAX, 1, view->launches[i].id), (uint16_t)i, true);
     }
+}
+
+uint32_t sp_view_occurrences(const struct sp_view *view, uint32_t gram)
+{
+    int slot = find_slot(view, gram);
+    return slot >= 0 ? view->grams[slot].count : 0;
 }
 
 uint32_t sp_view_first_start(const struct sp_view *view, uint32_t gram)

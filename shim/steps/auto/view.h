@@ -8,7 +8,8 @@
 enum {
     SP_VIEW_LAUNCHES = 1 << 15,
     SP_VIEW_LOG_GRAMS = 13,
-    SP_GRAM_RECENT = 4, /* occurrences kept, which bound three turns */
+    SP_GRAM_RECENT = 4,   /* occurrences kept, which bound three turns */
+    SP_GRAPH_VARIETY = 8, /* a graph stands for many kernels */
     /* A launch flag of views only: another thread ran a backward pass just before this launch. */
     SP_LAUNCH_AFTER_BACKWARD = 1 << 4,
 };
@@ -45,6 +46,9 @@ uint8_t sp_view_choose_lane(const struct sp_history *history, uint64_t from, uin
 void sp_view_fill(struct sp_view *view, const struct sp_history *history, uint8_t lane,
                   uint64_t from, uint64_t to);
 void sp_view_index(struct sp_view *view);
+
+/* How often a gram occurs; 0 if it is not in the index. */
+uint32_t sp_view_occurrences(const struct sp_view *view, uint32_t gram);
 
 /* Where a gram first started, or the view's length if it is not in the index. */
 uint32_t sp_view_first_start(const struct sp_view *view, uint32_t gram);
