@@ -323,6 +323,27 @@ START_TEST(training_may_move_between_threads)
     assert_exact();
 }
 
+START_TEST(training_may_move_to_a_thread_that_was_replaying_a_graph)
+{
+    for (int i = 0; i < 2; i++) {
+        program.thread = 1;
+        REPLAY(7);
+        program.thread = 0;
+        CALL(train(1 - i));
+    }
+    for (int i = 0; i < 2; i++) {
+        UPLOAD();
+        if (i == 0) {
+            FORWARD(40);
+            BACKWARD();
+        }
+    }
+    program.thread = 1;
+    STEP(adam);
+    sp_automatic_finish(program.automatic);
+    ck_assert_uint_eq(program.counts[TRAIN], 2);
+}
+
 START_TEST(another_threads_work_shifts_nothing)
 {
     for (int step = 0; step < 12; step++) {
@@ -427,6 +448,7 @@ Suite *unit_suite(void)
     tcase_add_loop_test(tests, replays_carry_on_the_count_of_their_warm_up, 0, 8);
     tcase_add_test(tests, backward_passes_without_an_update_are_no_steps);
     tcase_add_loop_test(tests, training_may_move_between_threads, 0, 2);
+    tcase_add_test(tests, training_may_move_to_a_thread_that_was_replaying_a_graph);
     tcase_add_test(tests, another_threads_work_shifts_nothing);
     tcase_add_test(tests, the_outlook_is_never_behind_a_step_nor_far_ahead);
     tcase_add_test(tests, a_long_job_outlasts_the_log_of_visits);

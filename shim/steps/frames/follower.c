@@ -288,7 +288,7 @@ static void take_move(struct sp_follower *follower, const struct sp_mark *here)
     if (role == SP_SITE_UPDATE) {
         take_update(follower, here, site, false);
     } else {
-        if (here->visit.kind == SP_VISIT_AGAIN || (place && sp_site_precedes(site, place)))
+        if (place && (here->visit.kind == SP_VISIT_AGAIN || sp_site_precedes(site, place)))
             go_back(follower, here, site);
         else if (!place || (is_top(follower, here) && site != place))
             come_round(follower, here, site);
