@@ -37,14 +37,20 @@ static bool is_constructor(const char *call)
     return dot && strcmp(dot, CONSTRUCTOR) == 0;
 }
 
+/* A class may have colons too, as in ServeReplica:APP:Class. Only its last part is taken for it. */
+static const char *after_colons(const char *call)
+{
+    const char *colon = strrchr(call, ':');
+    return colon ? colon + 1 : call;
+}
+
 /* Returns the call without the actor's name. */
 static const char *learn_actor(const char *call)
 {
-    const char *colon = strrchr(call, ':');
-    const char *method = colon ? colon + 1 : call;
+    const char *method = after_colons(call);
     if (!has_actor) {
-        (void)snprintf(actor.name, sizeof actor.name, "%.*s", colon ? (int)(colon - call) : 0,
-                       call);
+        (void)snprintf(actor.name, sizeof actor.name, "%.*s",
+                       method == call ? 0 : (int)(method - call - 1), call);
         (void)snprintf(actor.class_name, sizeof actor.class_name, "%.*s", (int)strcspn(method, "."),
                        method);
         has_actor = true;
@@ -129,7 +135,7 @@ enum sp_ray_news sp_ray_take_title(const char *title, const char **call)
     *call = without_prefix(title);
     if (!*call || worker != getpid())
         return SP_RAY_NOTHING;
-    if (strcmp(*call, has_actor ? actor.class_name : "IDLE") == 0)
+    if (strcmp(after_colons(*call), has_actor ? actor.class_name : "IDLE") == 0)
         return SP_RAY_CALL_ENDED;
     if (!has_actor && is_constructor(*call)) {
         tell_descendants(*call);

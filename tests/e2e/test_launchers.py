@@ -155,6 +155,15 @@ def test_overlapping_calls_each_start_a_step(worker):
     assert [line["launches"] for line in job.steps] == [1] * 6
 
 
+def test_a_class_may_have_colons_as_ray_serves_do(worker):
+    role = "ServeReplica:default:Engine"
+    call = [f"ray::{role}.handle_request", "launch:a", f"ray::{role}"]
+    orders = [f"ray::replica:{role}.__init__", f"ray::{role}", *call * 3]
+    job = worker(orders, RANGE="3", MARKER="ray:*Engine*")
+    assert [line["launches"] for line in job.steps] == [0, 1, 1, 1]
+    assert [call["name"] for call in job.trace.ranges] == [f"{role}.handle_request"]
+
+
 def test_methods_can_name_phases(worker):
     orders = calls("Policy", "train", "train", "validate", "train", "validate")
     job = worker(orders, RANGE="train=3,eval=1", MARKER="train=ray:train;eval=ray:validate")
