@@ -135,6 +135,9 @@ static void switch_profiler(struct position *at, uint32_t stretch, const void *c
     /* Even where it was never started: a tool may go by the process, and not by the context. */
     if (closes || (stretch == 0 && is_on(at, context)))
         stop_profiler(at, context);
+    /* Such a tool is then off everywhere. To any other, a second start does nothing. */
+    if (stretch != 0 && at->aim.stretch == 0)
+        forget(at, context);
     if (stretch != 0 && !is_on(at, context))
         start_profiler(at, context);
     if (is_on(at, context))

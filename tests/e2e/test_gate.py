@@ -84,6 +84,12 @@ def test_each_context_is_started_and_stopped(run):
     assert job.window["complete"]
 
 
+def test_a_stop_in_another_context_does_not_cost_the_next_window(run):
+    step = "in 3 { device 1 } in 4 { device 0 } mark step launch a"
+    job = run(script(f"repeat 5 {{ {step} }}"), TOOL="nsys", MARKER="nvtx:step", RANGE="2,4")
+    assert switches(job) == "+1 -2 +3 -4"
+
+
 def test_threads_that_launch_together_switch_it_once(run):
     step = "mark step repeat 4 { thread { repeat 20 { launch a } } } join"
     job = run(script(f"repeat 4 {{ {step} }}"), TOOL="ncu", MARKER="nvtx:step", RANGE="2")
