@@ -118,6 +118,9 @@ static void flush_ledger(void)
 /* A tool that is on already has to be stopped, which only the host's next call can do. */
 static void await_gate(void)
 {
+    /* A start that is under way sets SP_GATING only as it returns. */
+    if (sp_is_gating(&sp_config) && sp_control_claim_switch())
+        sp_control_release_switch();
     while ((sp_state() & SP_GATING) && !exit_ns)
         sp_sleep(LEDGER_TICK);
 }

@@ -1,7 +1,8 @@
 """TOOL=nsys and TOOL=ncu: where cuProfilerStart and cuProfilerStop fall among the launches."""
 
 import pytest
-from harness import TRAIN_LAUNCHES, TRAIN_STEP, script, training
+from harness import LIBRARY, TRAIN_LAUNCHES, TRAIN_STEP, script, training
+from hosts import HOSTS
 
 STEP = TRAIN_LAUNCHES
 
@@ -129,6 +130,19 @@ def test_an_unwritable_folder_does_not_leave_the_tool_on(run):
     job = run(training(20, "sleep 20"), TOOL="ncu", MARKER="sync", RANGE="1:", OUTPUT="/dev/null/x")
     assert switches(job).count("+") == switches(job).count("-")
     assert "PROFILE_STEP_OUTPUT" in job.stderr
+
+
+def test_nor_does_one_that_is_found_while_the_tool_starts(run):
+    job = run(
+        script("repeat 4 { launch a sleep 100 sync }"),
+        preload=f"{LIBRARY} {HOSTS / 'libslow_disk.so'}",
+        TOOL="ncu",
+        MARKER="sync",
+        RANGE="1:",
+        OUTPUT="/dev/null/x",
+        SIM_PROFILER_MS=500,
+    )
+    assert switches(job).count("+") == switches(job).count("-") == 1
 
 
 @pytest.mark.parametrize("marker", ["auto", "optimizer"])

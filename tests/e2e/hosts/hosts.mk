@@ -8,7 +8,7 @@ HOSTS_MOCK := $(HOSTS_OUT)/mock/libcuda.so.1
 HOSTS_PROGRAMS := $(addprefix $(HOSTS_OUT)/,every_entry idle lookups reload habits captures \
 	profiler)
 HOSTS_LIBRARIES := $(patsubst %,$(HOSTS_OUT)/lib%.so,plugin neighbour cuda_shim allocator \
-	driver_user nvtx_tool)
+	driver_user nvtx_tool slow_disk)
 HOSTS_LINK = $(E2E_LINK) -Ishim $< -Wl,--no-as-needed $(filter-out $< %.h %.def,$^) \
 	-Wl,-rpath,'$$ORIGIN',-z,now -ldl -o $@
 HOSTS_LINK_LIBRARY = $(HOSTS_LINK) -fPIC -shared -Wl,-soname,$(@F),-Bsymbolic

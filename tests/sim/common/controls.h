@@ -13,6 +13,7 @@
     NUMBER(driver_version, "SIM_DRIVER_VERSION", 13000, 11030)   \
     CHOICE(strict_resolver, "SIM_RESOLVER", "measured|strict")   \
     NUMBER(kernel_ns, "SIM_KERNEL_NS", 5000, 1)                  \
+    NUMBER(profiler_ms, "SIM_PROFILER_MS", 0, 0)                 \
     NUMBER(cupti_version, "SIM_CUPTI_VERSION", 0, 1)             \
     TEXT(fail, "SIM_CUPTI_FAIL")                                 \
     TEXT(delay, "SIM_CUPTI_DELAY")                               \

@@ -51,6 +51,7 @@
 static CUresult profiler_switch(void)
 {
     TRY(context_require());
+    sim_sleep_until(sim_now() + (uint64_t)sim_controls()->profiler_ms * 1000000);
     log_event("profiler", this_thread.call->name, "-");
     return CUDA_SUCCESS;
 }
