@@ -3,6 +3,7 @@
 #include "collect/profiler_api.h"
 #include "collect/tool.h"
 #include "window/control.h"
+#include "window/lifecycle.h"
 #include "window/state.h"
 #include "window/stepper.h"
 
@@ -170,8 +171,8 @@ static struct sp_aim current_aim(bool is_launch, uint64_t *launches)
 void sp_gate_pass(const void *context, bool is_launch)
 {
     uint64_t launches = 0;
-    if (is_in_place(current_aim(is_launch, &launches), context) || !context ||
-        !sp_control_claim_switch())
+    if (!sp_lifecycle_is_selected() || is_in_place(current_aim(is_launch, &launches), context) ||
+        !context || !sp_control_claim_switch())
         return;
     sp_gate_prepare();
     /* Again, since another thread may have had the switch, and gone further. */

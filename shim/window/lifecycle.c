@@ -136,6 +136,9 @@ static void keep_ledger(void)
         flush_ledger();
         sp_bell_wait(&wake, ticket, sp_now() + LEDGER_TICK);
     }
+    /* No launch has come to settle it. */
+    if (exit_ns && !selected)
+        sp_lifecycle_screen(true);
     if (refusal) {
         sp_log(SP_LOG_DEBUG, "not profiled: %s", refusal);
         await_gate();
@@ -209,7 +212,8 @@ static unsigned start_counting(void)
     }
     started_in = getpid();
     selected = !sp_config.ranks && !sp_config.workers;
-    sp_gate_introduce();
+    if (selected)
+        sp_gate_introduce();
     /* Registered after the CUDA runtime's own handler, so it runs while CUDA still works. */
     (void)atexit(sp_lifecycle_exit);
     return SP_ON | SP_FIRST_LAUNCH | SP_NOTE_NEXT | (every_launch ? SP_JOURNAL_ALL : 0) |
@@ -251,7 +255,8 @@ void sp_lifecycle_screen(bool is_launching)
         refusal = why;
         sp_bell_ring(&wake);
     } else if (is_launching) {
-        selected = true;
+        if (!atomic_exchange(&selected, true))
+            sp_gate_introduce();
         if (sp_output_is_split() && !atomic_flag_test_and_set(&introduced))
             sp_log(SP_LOG_INFO,
                    "this job's launcher gives its nodes no common id, so each names its own run "

@@ -7,6 +7,7 @@
 #include "window/cost.h"
 #include "window/coverage.h"
 #include "window/explain.h"
+#include "window/lifecycle.h"
 #include "window/router.h"
 #include "window/state.h"
 
@@ -258,7 +259,7 @@ static void act(struct sp_drained drained)
         need = sp_plan_need(&plan, &counter);
     }
     bool matters = step.window || collection.needed_until > 0 || plan.entries.count == 0;
-    if (!explained && step.number > 0 && matters) {
+    if (!explained && step.number > 0 && matters && sp_lifecycle_is_selected()) {
         explained = true;
         sp_explain_step(&counter);
     }

@@ -145,6 +145,20 @@ def test_nor_does_one_that_is_found_while_the_tool_starts(run):
     assert switches(job).count("+") == switches(job).count("-") == 1
 
 
+@pytest.mark.parametrize("choice", [{"RANKS": 1}, {"WORKERS": "*policy*"}], ids=["rank", "worker"])
+@pytest.mark.parametrize("marker", ["auto", "sync"])
+def test_a_process_that_is_left_out_leaves_the_tool_alone(run, choice, marker):
+    job = run(training(5), TOOL="nsys", MARKER=marker, RANGE="1", **choice)
+    assert (switches(job), job.stderr) == ("", "")
+
+
+def test_a_chosen_rank_starts_the_tool_at_its_first_launch(run):
+    job = run(training(5), TOOL="ncu", MARKER="sync", RANGE="1", RANKS=0)
+    assert switches(job) == f"+0 -{STEP}"
+    assert job.window["complete"]
+    assert job.stderr.count("--profile-from-start off") == 1
+
+
 @pytest.mark.parametrize("marker", ["auto", "optimizer"])
 def test_a_steady_loop_is_foreseen(run, marker):
     job = run(training(20), TOOL="ncu", MARKER=marker, RANGE="10:12")

@@ -107,6 +107,15 @@ def test_outside_ray_workers_go_by_the_command(run, workers, chosen):
     assert (bool(job.traces), has_loaded_cupti(job)) == (chosen, chosen)
 
 
+@pytest.mark.parametrize("choice", [{"RANKS": 1}, {"WORKERS": "*policy*"}], ids=["rank", "worker"])
+@pytest.mark.parametrize("steps", ["4", "9"])
+def test_a_process_that_never_launches_is_still_left_out(run, choice, steps):
+    program = script("repeat 4 { mark step upload }")
+    job = run(program, RANGE=steps, MARKER="nvtx:step", **choice)
+    assert (job.traces, job.stderr) == ({}, "")
+    assert "does not select" in job.ledger("end")[0]["why"]
+
+
 def calls(actor, *methods):
     """Each method launches a kernel of its own name."""
     role = actor.rpartition(":")[2]
