@@ -54,7 +54,8 @@ static uint64_t eval_reach(const struct sp_detector *detector)
     bool paused = detector->history.lanes[tracker->lane].next.flags & SP_LAUNCH_AFTER_PAUSE;
     bool stopped_short =
         paused && !main->late_pause && 4 * tracker->pass.length > 3 * (uint64_t)main->forward;
-    bool unlike = tracker->pattern != main || tracker->pass.foreign > tracker->forward_foreign;
+    bool unlike = tracker->pattern != main || tracker->pass.head_end == SP_NEVER ||
+                  tracker->pass.foreign > tracker->forward_foreign;
     return reach + (tally->phase == SP_PHASE_EVAL || unlike || stopped_short);
 }
 

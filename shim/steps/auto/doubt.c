@@ -23,7 +23,7 @@ static bool find_last_turn(const struct sp_detector *detector, struct span *turn
 {
     const struct sp_history *history = &detector->history;
     const struct sp_tally *tally = &detector->tally;
-    turn->from = tally->last_whole.launch - history->launch_offset;
+    turn->from = tally->period_start - history->launch_offset;
     turn->to = turn->from + tally->period;
     return tally->period && turn->from >= sp_history_oldest(history) && turn->from < turn->to &&
            turn->to <= history->end;

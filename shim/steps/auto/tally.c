@@ -12,7 +12,7 @@ static inline void begin_turn(struct sp_tally *tally, enum sp_phase phase,
 {
     if (tally->turn_passes && tally->phase == sp_tally_main_phase(tally)) {
         tally->period = start->launch - tally->turn_start.launch;
-        tally->last_whole = tally->turn_start;
+        tally->period_start = tally->turn_start.launch;
         tally->micro_batches = tally->turn_passes;
         sp_recent_add(&tally->recent, &tally->turn_start, start);
     }

@@ -48,10 +48,10 @@ struct sp_tally {
 
     uint64_t turns[SP_PHASE_COUNT];
     struct sp_moment turn_start;
-    enum sp_phase phase;         /* of the latest turn */
-    uint64_t period;             /* launches in the last whole turn of the main phase */
-    struct sp_moment last_whole; /* its start */
-    uint32_t micro_batches;      /* passes in that turn */
+    enum sp_phase phase;    /* of the latest turn */
+    uint64_t period;        /* launches in the last whole turn of the main phase */
+    uint64_t period_start;  /* its first launch */
+    uint32_t micro_batches; /* passes in that turn */
     uint32_t turn_passes;
     struct sp_recent recent; /* of the main phase */
     bool mid_step;           /* a training step still awaits its update */
