@@ -74,11 +74,11 @@ static void classify(struct sp_site *site, const struct sp_python_frame *stack, 
         site->name = rule->name ? rule->name : "";
         if (!rule->name) {
             site->optimizer = sp_python_first_argument(frame);
-            site->step_depth = (uint16_t)SP_MIN(level, SP_SITE_DEPTH);
+            site->step_depth = (uint16_t)level;
             depth = SP_MIN(level + FRAMES_IN_STEP, count);
         }
     }
-    site->depth = (uint16_t)SP_MIN(depth, SP_SITE_DEPTH);
+    site->depth = (uint16_t)depth;
 }
 
 static const char *step_name(const void *optimizer)

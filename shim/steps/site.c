@@ -86,6 +86,11 @@ bool sp_sites_exist(void)
     return count > SP_SITE_ROLES;
 }
 
+bool sp_sites_ran_out(void)
+{
+    return count >= PLAIN_SITES;
+}
+
 bool sp_site_precedes(const struct sp_site *a, const struct sp_site *b)
 {
     size_t depth = shared_depth(a, b);

@@ -11,7 +11,7 @@
 
 enum {
     SP_SITES = 4096,
-    SP_SITE_DEPTH = 128
+    SP_SITE_DEPTH = 512
 };
 
 enum sp_site_role {
@@ -49,6 +49,7 @@ const struct sp_site *sp_site_add(const struct sp_site *site);
 const struct sp_site *sp_site(uint32_t number);
 /* Whether any site has been added. */
 bool sp_sites_exist(void);
+bool sp_sites_ran_out(void);
 
 /* Whether `a` comes before `b` in the text of the function where their stacks part. */
 bool sp_site_precedes(const struct sp_site *a, const struct sp_site *b);

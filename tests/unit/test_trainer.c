@@ -386,6 +386,19 @@ START_TEST(a_long_job_outlasts_the_log_of_visits)
     assert_exact();
 }
 
+START_TEST(running_out_of_sites_is_a_stated_doubt)
+{
+    for (uintptr_t line = 0; line < SP_SITES; line++) {
+        program.stack[program.depth++] = (struct sp_site_frame){"generated", line};
+        work(SP_SITE_OTHER, 1, SP_TRAIT_SETUP);
+        program.depth--;
+    }
+    CALL(train(10));
+    sp_automatic_finish(program.automatic);
+    ck_assert_uint_eq(program.counts[TRAIN], 10);
+    assert_says(sp_automatic_doubt, "too many places");
+}
+
 static unsigned draw(unsigned *seed, unsigned choices)
 {
     *seed = *seed * 1103515245 + 12345;
@@ -452,6 +465,7 @@ Suite *unit_suite(void)
     tcase_add_test(tests, another_threads_work_shifts_nothing);
     tcase_add_test(tests, the_outlook_is_never_behind_a_step_nor_far_ahead);
     tcase_add_test(tests, a_long_job_outlasts_the_log_of_visits);
+    tcase_add_test(tests, running_out_of_sites_is_a_stated_doubt);
     tcase_add_loop_test(tests, seeded_programs_get_their_own_count, 0, 300);
     suite_add_tcase(suite, tests);
     return suite;

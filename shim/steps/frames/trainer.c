@@ -177,6 +177,9 @@ void sp_trainer_doubt(const struct sp_trainer *trainer, struct sp_text *text)
     else if (trainer->lore.rotates)
         sp_text_add(text, "optimizers take turns at one call of step(), and a step is a round of "
                           "them. To count each update, set PROFILE_STEP_MARKER=optimizer");
+    else if (sp_sites_ran_out())
+        sp_text_add(text, "the program launches from too many places to follow, so a step may "
+                          "begin late. PROFILE_STEP_MARKER=optimizer needs only its updates");
     else if (trainer->lost_beginning && follower->turns[SP_PHASE_EVAL] > 0)
         sp_text_add(text, "the evaluation before training was too long to remember, so eval steps "
                           "are counted from part way through it");

@@ -68,6 +68,11 @@ def main():
             _call_impl()
 
 
-thread = threading.Thread(target=main)
+def beneath(frames):
+    return beneath(frames - 1) if frames else main()
+
+
+# As under a launcher, a configuration library and a framework, and then some.
+thread = threading.Thread(target=beneath, args=[200])
 thread.start()
 thread.join()
