@@ -30,6 +30,7 @@ static struct {
     bool has_gradients;
     SP_VEC(struct turn) truth, told;
     uint64_t counts[SP_PHASE_COUNT];
+    uint64_t train_turns_told; /* those since recounted too */
 } program;
 
 static void on_begin(void *context, enum sp_phase phase, uint64_t number,
@@ -38,6 +39,7 @@ static void on_begin(void *context, enum sp_phase phase, uint64_t number,
     (void)context;
     ck_assert_uint_eq(number, ++program.counts[phase]);
     ck_assert_uint_ge(at->ns, program.outlook.settled_ns);
+    program.train_turns_told += phase == SP_PHASE_TRAIN;
     ck_assert(SP_VEC_PUSH(&program.told, ((struct turn){phase, at->launch})));
 }
 

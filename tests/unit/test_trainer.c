@@ -83,6 +83,42 @@ START_TEST(evaluation_may_open_the_loop_and_the_next_batch_be_fetched_early)
     assert_says(sp_automatic_describe, "(4 micro-batches)");
 }
 
+START_TEST(micro_batches_after_an_evaluation_are_never_called_steps)
+{
+    CALL(evaluate(20));
+    ck_assert_uint_gt(program.counts[SP_PHASE_LOOP], 0);
+    for (int pass = 0; pass < 48; pass++) {
+        if (pass % 8 == 0)
+            mark(TRAIN);
+        UPLOAD();
+        if (pass == 0)
+            ck_assert_uint_gt(program.outlook.reach[TRAIN], 0);
+        FORWARD(30);
+        BACKWARD();
+        if (pass % 8 == 7)
+            STEP(adam);
+    }
+    assert_exact();
+    ck_assert_uint_eq(program.train_turns_told, 6);
+}
+
+START_TEST(with_no_optimizer_the_launches_still_give_the_count)
+{
+    CALL(evaluate(20));
+    for (int step = 1; step <= _i * 10; step++) {
+        mark(TRAIN);
+        UPLOAD();
+        FORWARD(30);
+        LAUNCH(3);
+        BACKWARD();
+        CALL(work(SP_SITE_OTHER, 9, SP_TRAIT_OPTIMIZER));
+        zero_grad();
+        if (step > 70)
+            ck_assert_uint_eq(program.counts[TRAIN], step);
+    }
+    assert_exact();
+}
+
 START_TEST(one_loop_may_serve_both_phases)
 {
     for (int epoch = 0; epoch < 4; epoch++) {
@@ -448,6 +484,8 @@ Suite *unit_suite(void)
     tcase_add_loop_test(tests, counts_from_the_first_step_however_few_there_are, 1, 8);
     tcase_add_loop_test(tests, evaluation_has_its_own_count, 0, 36);
     tcase_add_test(tests, evaluation_may_open_the_loop_and_the_next_batch_be_fetched_early);
+    tcase_add_test(tests, micro_batches_after_an_evaluation_are_never_called_steps);
+    tcase_add_loop_test(tests, with_no_optimizer_the_launches_still_give_the_count, 1, 10);
     tcase_add_loop_test(tests, one_loop_may_serve_both_phases, 0, 3);
     tcase_add_loop_test(tests, a_skipped_update_still_counts, 0, 8 * SKIPS);
     tcase_add_loop_test(tests, accumulation_may_grow_or_be_cut_short_by_an_epoch, 0, 3);

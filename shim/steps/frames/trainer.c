@@ -18,7 +18,8 @@ enum {
 
 struct sp_trainer {
     struct sp_turn_sink sink;
-    bool has_backward, has_begun, finished;
+    bool has_begun, finished;
+    uint64_t early_passes; /* backward ones, before it had begun */
     bool lost_beginning;
     /* Before it has begun: positions, from 1, of the last new site and each site's last visit. */
     uint64_t novelty, visited[SP_SITES];
@@ -95,7 +96,7 @@ static void watch_for_new_code(struct sp_trainer *trainer, const struct sp_visit
     uint64_t *visited = &trainer->visited[visit->site];
     if (*visited == 0)
         trainer->novelty = trainer->next;
-    else if (*visited >= trainer->novelty && !trainer->has_backward)
+    else if (*visited >= trainer->novelty && trainer->early_passes == 0)
         trainer->novelty = 0;
     *visited = trainer->next;
 }
@@ -109,8 +110,8 @@ static void take_visit(struct sp_trainer *trainer)
         if (trainer->lore.learning && has_learnt_enough(trainer, visit))
             commit(trainer);
     } else if (visit->kind == SP_VISIT_BACKWARD) {
-        trainer->has_backward = true;
-    } else if (trainer->has_backward && is_update(visit)) {
+        trainer->early_passes++;
+    } else if (trainer->early_passes > 0 && is_update(visit)) {
         trainer->has_begun = true;
         trainer->first = (struct sp_mark){position, *visit};
         replay(trainer, NULL);
@@ -141,6 +142,11 @@ void sp_trainer_finish(struct sp_trainer *trainer)
 bool sp_trainer_has_begun(const struct sp_trainer *trainer)
 {
     return trainer->has_begun;
+}
+
+uint64_t sp_trainer_early_passes(const struct sp_trainer *trainer)
+{
+    return trainer->early_passes;
 }
 
 bool sp_trainer_may_be_beginning(const struct sp_trainer *trainer)

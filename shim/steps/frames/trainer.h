@@ -14,6 +14,8 @@ void sp_trainer_destroy(struct sp_trainer *trainer);
 void sp_trainer_feed(struct sp_trainer *trainer, const struct sp_signal *signals, size_t count);
 void sp_trainer_finish(struct sp_trainer *trainer);
 
+/* Backward passes before the first update. */
+uint64_t sp_trainer_early_passes(const struct sp_trainer *trainer);
 /* Whether the program is running code that it has not run before, and so perhaps its first step. */
 bool sp_trainer_may_be_beginning(const struct sp_trainer *trainer);
 /* Whether an optimizer has followed a backward pass. Until then, nothing below has an answer. */
