@@ -70,7 +70,7 @@ static struct sp_label label_for(const void *handle, const char *name)
 {
     const struct sp_marker_list *markers = &sp_config.markers;
     struct sp_label label = {.kind = SP_SIGNAL_KERNEL};
-    label.id = (uint32_t)sp_hash_number(name ? sp_hash_text(name) : (uintptr_t)handle);
+    label.id = name ? sp_kernel_id(name) : (uint32_t)sp_hash_number((uintptr_t)handle);
     if (name && sp_markers_back_date(markers))
         label.traits = sp_kernel_traits(name);
     if (!sp_markers_are_automatic(markers))

@@ -94,6 +94,8 @@ struct sp_outlook {
     uint64_t period;
     /* A recount is no longer expected, so watching may stop once the last window is written. */
     bool final;
+    /* The reach of evaluation rises with its very first call. */
+    bool sees_eval_begin;
 };
 
 #endif

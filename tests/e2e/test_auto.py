@@ -93,13 +93,14 @@ def test_a_program_with_no_sequences_is_told_so(run, passes, body):
     assert "no prefill followed by decode passes" in job.stderr
 
 
-def test_the_first_evaluation_is_captured_after_training_began(run):
+@pytest.mark.parametrize("first", [1, 2])
+def test_the_first_evaluation_is_captured_after_training_began(run, first):
     forward = "upload launch embed repeat 3 { launch matmul launch relu } launch accuracy download"
     # The pauses let the collection that covers the first steps end before the evaluation.
     training = f"repeat 12 {{ {TRAIN_STEP} sleep 40 }}"
     program = f"{training} repeat 6 {{ {forward} }} repeat 3 {{ {TRAIN_STEP} }}"
-    job = run(script(program), RANGE="eval=2:4")
-    assert job.trace.passes == {2: 8, 3: 8}
+    job = run(script(program), RANGE=f"eval={first}:{first + 2}")
+    assert job.trace.passes == {first: 8, first + 1: 8}
     assert job.window["phase"] == "eval"
 
 

@@ -117,11 +117,17 @@ bool sp_candidate_surely_trains(const struct sp_candidate *candidate)
                             (loop->paced && loop->variety > 2));
 }
 
+/* Uploads, casts and plain arithmetic, as when weights are dequantised tensor by tensor. */
+static bool may_be_loading(const struct sp_loop *loop)
+{
+    return loop->fed && !loop->graph && !loop->trains && loop->traits == SP_TRAIT_SETUP;
+}
+
 uint64_t sp_candidate_patience(const struct sp_candidate *candidate, bool updates)
 {
     const struct sp_loop *loop = &candidate->loop;
     bool pristine = candidate->body.pristine;
-    if (may_be_prologue(candidate) || (loop->tuned && !loop->fed))
+    if (may_be_prologue(candidate) || may_be_loading(loop) || (loop->tuned && !loop->fed))
         return PROLOGUE_PATIENCE;
     if (sp_candidate_surely_trains(candidate) && !updates)
         return MICRO_BATCH_PATIENCE;
@@ -143,7 +149,7 @@ uint64_t sp_candidate_patience(const struct sp_candidate *candidate, bool update
 bool sp_candidate_ages_well(const struct sp_candidate *candidate)
 {
     return !candidate->loop.trains && !candidate->loop.tuned && !may_be_layers(candidate) &&
-           !sp_candidate_is_suspect(candidate);
+           !may_be_loading(&candidate->loop) && !sp_candidate_is_suspect(candidate);
 }
 
 uint64_t sp_candidate_merit(const struct sp_candidate *candidate)

@@ -83,6 +83,7 @@ void sp_discovery_adopt(struct sp_detector *detector, const struct sp_candidate 
         sp_tracker_enter(tracker, SP_ROLE_MAIN, 0);
         sp_tracker_replay(tracker, 0, candidate->origin);
     } else if (may_generate(detector)) {
+        tracker->has_prompt = !candidate->body.pristine && !candidate->uploads;
         count_first_prefill(detector);
     }
     if (candidate->body.origin_known)

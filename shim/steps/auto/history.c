@@ -76,3 +76,18 @@ struct sp_moment sp_history_start_after_setup(const struct sp_history *history, 
     }
     return sp_history_start(history, position);
 }
+
+uint64_t sp_history_prompt_before(const struct sp_history *history, uint64_t position,
+                                  uint32_t reach)
+{
+    const struct sp_launch *prefill = sp_history_at(history, position);
+    uint64_t found = position;
+    for (uint64_t at = position; at > sp_history_oldest(history) && position - at < reach; at--) {
+        const struct sp_launch *launch = sp_history_at(history, at - 1);
+        if (prefill->uploads || launch->lane != prefill->lane || (launch->traits & SP_TRAIT_SHAPED))
+            break;
+        if (launch->uploads)
+            found = at - 1;
+    }
+    return found;
+}

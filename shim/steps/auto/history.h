@@ -179,4 +179,11 @@ static inline struct sp_moment sp_history_start(const struct sp_history *history
 struct sp_moment sp_history_start_after_setup(const struct sp_history *history, uint64_t position,
                                               unsigned uploads);
 
+/*
+ * Masks and counters come between a prompt's upload and its prefill. Returns the earliest launch,
+ * up to `reach` before `position`, that follows an upload and precedes only such; else `position`.
+ */
+uint64_t sp_history_prompt_before(const struct sp_history *history, uint64_t position,
+                                  uint32_t reach);
+
 #endif

@@ -52,7 +52,7 @@ void sp_tracker_restart(struct sp_tracker *tracker, uint8_t lane, uint64_t posit
     tracker->ids[0] = tracker->ids[1] = 0;
     tracker->positions[0] = tracker->positions[1] = position;
     tracker->last = (struct sp_last_pass){0};
-    tracker->has_variant = false;
+    tracker->has_variant = tracker->has_prompt = false;
     tracker->promised = (struct sp_moment){0};
     clear_pass(tracker, position);
 }
@@ -153,7 +153,10 @@ static void open_pass(struct sp_tracker *tracker, struct sp_pattern *pattern, ui
         postpone(&at, &tracker->tally->open.start);
         postpone(&at, &tracker->promised);
     } else {
-        at = sp_history_start_after_setup(tracker->history, start, pattern->uploads);
+        uint32_t reach = tracker->has_prompt ? pattern->length / 4 : 0;
+        at = sp_history_start_after_setup(tracker->history,
+                                          sp_history_prompt_before(tracker->history, start, reach),
+                                          pattern->uploads);
     }
     uint64_t last_backward = tracker->pass.last_backward;
     if (tracker->pass.eager && !taken)

@@ -65,6 +65,7 @@ struct sp_tracker {
     /* The kernel after the upload that opened a pass without the usual head, such as a prefill. */
     uint32_t variant_head;
     bool has_variant;
+    bool has_prompt;           /* the first pass may be a prefill */
     uint32_t eager_tail;       /* the last kernel of the latest eager pass */
     uint64_t forward_foreign;  /* foreign launches ahead of the last backward pass */
     struct sp_moment promised; /* passes are dated no earlier, whatever hindsight shows */

@@ -384,6 +384,7 @@ void sp_follower_outlook(const struct sp_follower *follower, struct sp_outlook *
         .settled_ns = follower->visits->now.ns,
         .period = follower->portrait.usual.launches,
         .final = true,
+        .sees_eval_begin = true,
     };
     /* Between steps, the next may be starting on any thread. */
     if (!follower->in_step)
