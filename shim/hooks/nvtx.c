@@ -280,5 +280,9 @@ int InitializeInjectionNvtxExtension(void *module)
 {
     int (*initialise_next)(void *) =
         (int (*)(void *))sp_nvtx_next_tool("InitializeInjectionNvtxExtension");
-    return initialise_next ? initialise_next(module) : 0;
+    if (initialise_next)
+        return initialise_next(module);
+    /* After a failure, nvtxDomainIsEnabled says no, and programs that ask make no ranges. */
+    sp_lifecycle_configure();
+    return sp_config.armed || sp_nvtx_next_tool("InitializeInjectionNvtx2");
 }
