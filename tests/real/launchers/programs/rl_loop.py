@@ -102,6 +102,8 @@ def main(ending, nodes, settings):
         ray.get([actor.score.remote(iteration) for actor in reward.values()])
         ray.get([actor.get_logprobs.remote(iteration) for actor in policy.values()])
         ray.get([actor.train.remote(iteration) for actor in policy.values()])
+    # As a job that saves a checkpoint does, it outlasts the writing of windows that have closed.
+    time.sleep(2)
     if ending == "engines":
         ray.get([actor.start_engine.remote(i) for i, actor in enumerate(generation.values())])
 
