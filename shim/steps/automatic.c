@@ -39,13 +39,6 @@ struct sp_automatic {
     struct hold hold;
 };
 
-static void begin_trained(void *context, enum sp_phase phase, uint64_t number,
-                          const struct sp_moment *at)
-{
-    struct sp_automatic *automatic = context;
-    automatic->sink.begin(automatic->sink.context, phase, number, at);
-}
-
 static void recount(void *context, const char *why)
 {
     struct sp_automatic *automatic = context;
@@ -101,8 +94,7 @@ struct sp_automatic *sp_automatic_create(const struct sp_turn_sink *sink, enum s
     automatic->detector =
         sp_detector_create(&(struct sp_turn_sink){automatic, begin_detected, recount}, unit);
     if (unit == SP_UNIT_ITERATION)
-        automatic->trainer =
-            sp_trainer_create(&(struct sp_turn_sink){automatic, begin_trained, recount});
+        automatic->trainer = sp_trainer_create(sink);
     if (automatic->detector && (automatic->trainer || unit != SP_UNIT_ITERATION))
         return automatic;
     sp_automatic_destroy(automatic);

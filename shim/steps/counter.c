@@ -111,10 +111,12 @@ uint64_t sp_counter_turns_until_warmup(const struct sp_counter *counter, enum sp
     uint64_t warmup = warmup_steps(counter->settings, phase);
     uint64_t start = step - SP_MIN(step, warmup);
     uint64_t turns = sp_counter_turns_until(counter, phase, start);
-    /* Unless it shows itself at once, the first evaluation has to be lain in wait for. */
-    if (counter->automatic)
-        return phase == SP_PHASE_EVAL && start == 0 && !counter->outlook.sees_eval_begin ? 0
-                                                                                         : turns;
+    if (counter->automatic) {
+        /* A first evaluation that shows itself late is caught only by collecting until it comes. */
+        bool comes_unseen =
+            phase == SP_PHASE_EVAL && start == 0 && !counter->outlook.sees_eval_begin;
+        return comes_unseen ? 0 : turns;
+    }
     /* The time before step 1 is a warm-up too, where the marker says that step 1 will come. */
     if (warmup > 0 && start < sp_counter_first_step(counter, phase))
         turns = 0;

@@ -1,6 +1,7 @@
 #include "steps/kernel_traits.h"
 
 #include "base/map.h"
+#include "settings/scan.h"
 #include "steps/auto/names.h"
 
 #include <stdbool.h>
@@ -136,15 +137,10 @@ static bool is_word(const char *name, const char *start, size_t length)
     return opens && !is_lower(start[length]);
 }
 
-static bool is_digit(char c)
-{
-    return c >= '0' && c <= '9';
-}
-
 static bool has_tile_size(const char *name)
 {
     for (; *name; name++) {
-        if (is_digit(name[0]) && name[1] == 'x' && is_digit(name[2]))
+        if (sp_is_digit(name[0]) && name[1] == 'x' && sp_is_digit(name[2]))
             return true;
     }
     return false;
