@@ -27,7 +27,8 @@ def toolkits() -> set[Path]:
     folders = [*Path("/usr/local").glob("cuda*"), Path("/opt/cuda")]
     folders += [Path(nvcc).resolve().parents[1]] if nvcc else []
     found = {folder.resolve() for folder in folders if (folder / "include/cuda.h").exists()}
-    return found - {Path("/usr")}
+    # These hold other programs too. Their links into a toolkit dangle once that is covered.
+    return found - {Path("/usr"), Path("/usr/local")}
 
 
 @functools.cache
