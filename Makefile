@@ -18,7 +18,8 @@ MAKEFLAGS += --no-print-directory
 
 include scripts/setup.mk
 -include shim/shim.mk tests/sim/sim.mk tests/unit/unit.mk tests/e2e/e2e.mk
--include tests/gpu/gpu.mk tests/bench/bench.mk tests/real/real.mk scripts/lint.mk
+-include tests/gpu/gpu.mk tests/bench/bench.mk tests/real/real.mk
+-include tests/sweep/sweep.mk tests/races/races.mk tests/fuzz/fuzz.mk scripts/lint.mk
 include scripts/packaging/packaging.mk
 
 .PHONY: all test test-programs e2e-test install uninstall clean distclean help
