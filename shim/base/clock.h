@@ -33,4 +33,12 @@ SP_INLINE uint64_t sp_ticks(void)
 #endif
 }
 
+/* Keeps a later clock reading after a sequentially consistent store, as x86 does by itself. */
+SP_INLINE void sp_clock_fence(void)
+{
+#if defined(__aarch64__)
+    __asm__ volatile("dsb ish" ::: "memory");
+#endif
+}
+
 #endif

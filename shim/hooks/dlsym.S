@@ -65,3 +65,27 @@ dlsym:
     .size dlsym, . - dlsym
 
     .section .note.GNU-stack, "", %progbits
+
+/*
+ * The compiler marks C objects as fit for branch protection. One object without the mark takes it
+ * from the library, and a library without it takes the shadow stack from its host.
+ */
+#if defined(__CET__)
+#define PROPERTY 0xc0000002 /* GNU_PROPERTY_X86_FEATURE_1_AND */
+#define FEATURES (__CET__ & 3)
+#elif defined(__ARM_FEATURE_BTI_DEFAULT)
+#define PROPERTY 0xc0000000 /* GNU_PROPERTY_AARCH64_FEATURE_1_AND */
+#if defined(__ARM_FEATURE_GCS_DEFAULT)
+#define FEATURES 5
+#else
+#define FEATURES 1
+#endif
+#endif
+
+#if defined(PROPERTY)
+    .section .note.gnu.property, "a"
+    .p2align 3
+    .long 4, 16, 5 /* the sizes of the name and of the rest; NT_GNU_PROPERTY_TYPE_0 */
+    .asciz "GNU"
+    .long PROPERTY, 4, FEATURES, 0
+#endif

@@ -5,8 +5,8 @@
 
 #define BATCH_SIGNALS 256
 #define ENTERING 1 /* in busy_since: the owner has not read the clock yet */
-/* A pair of clock readings further apart than this was interrupted. */
-#define TIGHT_TICKS 2000
+/* Readings further apart were interrupted. Not in ticks: Arm's run at 25 MHz to 1 GHz. */
+#define TIGHT_NS 1000
 #define RATE_LIFETIME (10 * SP_SECOND)
 
 SP_TLS struct sp_ring *sp_own_ring;
@@ -28,12 +28,12 @@ static uint64_t known_ns;
 static struct reading read_clocks(void)
 {
     struct reading reading = {0};
-    uint64_t width = UINT64_MAX;
-    for (int i = 0; i < 3 && width > TIGHT_TICKS; i++) {
-        uint64_t before = sp_ticks();
-        reading.ns = sp_now();
-        width = sp_ticks() - before;
-        reading.ticks = before + width / 2;
+    uint64_t width = SP_NEVER;
+    for (int i = 0; i < 3 && width > TIGHT_NS; i++) {
+        uint64_t before = sp_now();
+        reading.ticks = sp_ticks();
+        width = sp_now() - before;
+        reading.ns = before + width / 2;
     }
     return reading;
 }
@@ -82,6 +82,7 @@ struct sp_ring *sp_journal_ring(void)
 uint64_t sp_ring_enter(struct sp_ring *ring)
 {
     ring->busy_since = ENTERING;
+    sp_clock_fence();
     uint64_t now = sp_now();
     atomic_store_explicit(&ring->busy_since, now, memory_order_release);
     return now;

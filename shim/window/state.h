@@ -28,9 +28,10 @@ extern SP_HIDDEN _Atomic unsigned sp_state_word;
 /* Read-only once sp_lifecycle_configure() has returned. */
 extern SP_HIDDEN struct sp_settings sp_config;
 
+/* Acquire: a bit vouches for what was set up before it changed, and Arm would read that early. */
 SP_INLINE unsigned sp_state(void)
 {
-    return atomic_load_explicit(&sp_state_word, memory_order_relaxed);
+    return atomic_load_explicit(&sp_state_word, memory_order_acquire);
 }
 
 /* Does nothing once the state is off. */

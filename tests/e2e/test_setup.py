@@ -162,8 +162,12 @@ def test_a_release_without_micromamba_says_what_to_do(tmp_path):
         ("2.9", [], "which is newer than 2.9"),
         ("2.99", ["-Wl,--no-as-needed", BUILD / "sim/libcuda.so.1"], "needs libcuda.so.1"),
         ("2.99", ["-Wl,-rpath,/opt/lib"], "has a run path"),
+        ("2.99", ["-Wl,-u,__libc_alloca_cutoff"], "needs GLIBC_PRIVATE"),
+        ("2.99", ["-Wl,-z,execstack"], "asks for an executable stack"),
+        ("2.99", ["-shared", "-Wl,-soname,libstepprof.so"], "exports main, which is not in"),
+        ("2.99", ["-shared", "-Wl,-soname,libstepprof.so"], "does not export cuLaunchKernel\n"),
     ],
-    ids=["portable", "new-glibc", "library", "run-path"],
+    ids=["portable", "new-glibc", "library", "run-path", "private", "stack", "extra", "missing"],
 )
 def test_a_release_is_refused_unless_it_is_portable(tmp_path, glibc, flags, complaint):
     (tmp_path / "main.c").write_text("#include <sys/auxv.h>\nint main() { return getauxval(1); }")
