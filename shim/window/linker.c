@@ -217,6 +217,15 @@ void sp_linker_retire(struct sp_linker *linker, uint64_t horizon, uint64_t deliv
     sp_map_filter(&linker->threads, has_calls, NULL);
 }
 
+void sp_linker_each_call(struct sp_linker *linker, void (*visit)(struct sp_event *call))
+{
+    size_t cursor = 0;
+    for (struct thread *thread; (thread = sp_map_next(&linker->threads, &cursor));) {
+        SP_VEC_EACH (call, &thread->calls)
+            visit(call);
+    }
+}
+
 struct pruning {
     uint64_t before;
     uint32_t highest;

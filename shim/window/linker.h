@@ -55,6 +55,9 @@ void sp_linker_mark_recorded(struct sp_linker *linker, const struct sp_event *re
 void sp_linker_retire(struct sp_linker *linker, uint64_t horizon, uint64_t delivered,
                       void (*retired)(const struct sp_event *call, bool linked));
 
+/* Visits the work calls that have not been handed over yet. */
+void sp_linker_each_call(struct sp_linker *linker, void (*visit)(struct sp_event *call));
+
 /* Forgets the correlation ids of calls before `before`. */
 void sp_linker_prune(struct sp_linker *linker, uint64_t before);
 /* A collection is over, and the next one's ids may start again. Later calls stay. */

@@ -6,7 +6,7 @@ HOSTS_DRIVER := $(BUILD)/sim/libcuda.so.1
 HOSTS_MOCK := $(HOSTS_OUT)/mock/libcuda.so.1
 
 HOSTS_PROGRAMS := $(addprefix $(HOSTS_OUT)/,every_entry idle lookups reload habits captures \
-	profiler)
+	profiler endings)
 HOSTS_LIBRARIES := $(patsubst %,$(HOSTS_OUT)/lib%.so,plugin neighbour cuda_shim allocator \
 	driver_user nvtx_tool slow_disk)
 HOSTS_LINK = $(E2E_LINK) -Ishim $< -Wl,--no-as-needed $(filter-out $< %.h %.def,$^) \
@@ -29,6 +29,7 @@ $(HOSTS_OUT)/%/libcuda.so.1: $(HOSTS_SRC)/%_driver.c
 	$(HOSTS_LINK_LIBRARY)
 
 $(HOSTS_OUT)/every_entry $(HOSTS_OUT)/idle: $(HOSTS_MOCK)
+$(HOSTS_OUT)/endings: $(HOSTS_DRIVER)
 $(HOSTS_OUT)/habits $(HOSTS_OUT)/captures $(HOSTS_OUT)/profiler: $(HOSTS_DRIVER)
 $(HOSTS_OUT)/profiler: $(BUILD)/sim/libcupti.so.13
 $(HOSTS_OUT)/libplugin.so: $(HOSTS_OUT)/libneighbour.so
