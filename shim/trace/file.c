@@ -87,6 +87,14 @@ int sp_file_write(struct sp_file *file, const void *bytes, size_t count)
     return 0;
 }
 
+int sp_file_cut(struct sp_file *file, uint64_t length)
+{
+    int error = is_ours(file, file->descriptor) ? 0 : reopen(file);
+    while (!error && ftruncate(file->descriptor, (off_t)length) != 0)
+        error = errno == EINTR ? 0 : errno;
+    return error;
+}
+
 int sp_file_close(struct sp_file *file)
 {
     /* Network file systems report a full disk only here. */

@@ -18,6 +18,8 @@ struct sp_file {
 /* Creates STEM + SUFFIX, or STEM.N + SUFFIX if that is taken. Never opens an existing file. */
 int sp_file_create(struct sp_file *file, const char *stem, const char *suffix);
 int sp_file_write(struct sp_file *file, const void *bytes, size_t count);
+/* Takes back what was written beyond `length` bytes. */
+int sp_file_cut(struct sp_file *file, uint64_t length);
 /* Keeps the path, for sp_file_move() or unlink(); sp_text_free() releases it. */
 int sp_file_close(struct sp_file *file);
 /* Renames it by the rule of sp_file_create(), and updates the path. */
