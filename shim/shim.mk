@@ -16,8 +16,9 @@ $(BUILD)/obj/shim/%.o: shim/%
 
 # -Bsymbolic: a hook's address must be our own, even if an earlier preload exports that name.
 # nodelete: the host keeps pointers to the hooks, and our threads outlive any dlclose.
-$(LIB): $(SHIM_OBJECTS)
-	$(CC) $(CFLAGS) $(LDFLAGS) -shared -o $@ $^ -Wl,-soname,libstepprof.so \
+$(LIB): $(SHIM_OBJECTS) shim/exports.map
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -o $@ $(SHIM_OBJECTS) -Wl,-soname,libstepprof.so \
+		-Wl,--version-script=shim/exports.map,--no-undefined-version \
 		-Wl,-Bsymbolic,-z,defs,-z,now,-z,nodelete,-z,noexecstack,--exclude-libs,ALL \
 		-l:libz.a -pthread -ldl
 
