@@ -1,6 +1,7 @@
 #include "base/env.h"
 
 #include "base/loader.h"
+#include "base/mishap.h"
 
 #include <dlfcn.h>
 #include <string.h>
@@ -16,9 +17,11 @@ const char *sp_env_get(const char *name)
     return NULL;
 }
 
-void sp_env_set(const char *name, const char *value)
+bool sp_env_set(const char *name, const char *value)
 {
     int (*set)(const char *, const char *, int) = sp_loader_symbol(RTLD_NEXT, "setenv");
-    if (set)
-        set(name, value, 1);
+    if (set && set(name, value, 1) == 0)
+        return true;
+    sp_mishap_note_no_memory();
+    return false;
 }

@@ -2,6 +2,7 @@
 
 #include "base/glob.h"
 #include "base/loader.h"
+#include "base/mishap.h"
 #include "base/thread.h"
 
 #include <dlfcn.h>
@@ -9,6 +10,7 @@
 
 /* The demangler keeps its whole parse on the stack. */
 #define DEMANGLER_STACK_BYTES ((size_t)512 << 10)
+#define DEMANGLER_NO_MEMORY (-1)
 
 typedef char *(*demangler_function)(const char *name, char *buffer, size_t *size, int *status);
 static _Atomic demangler_function demangler;
@@ -35,7 +37,8 @@ char *sp_demangle(const char *name)
     if (!demangle || strncmp(name, "_Z", 2) != 0 || !sp_thread_has_stack(DEMANGLER_STACK_BYTES))
         return NULL;
     int status = 0;
-    return demangle(name, NULL, NULL, &status);
+    char *demangled = demangle(name, NULL, NULL, &status);
+    return status == DEMANGLER_NO_MEMORY ? sp_allocated(demangled) : demangled;
 }
 
 void sp_text_function_name(struct sp_text *text, const char *demangled)

@@ -1,5 +1,8 @@
 #include "base/proc.h"
 
+#include "base/mishap.h"
+
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,16 +13,25 @@
 #define PARENT_FIELD 1
 #define START_FIELD 19
 
-static void read_file(struct sp_text *text, const char *path)
+/* False if it met an error. */
+static bool read_file(struct sp_text *text, const char *path)
 {
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    int descriptor = (int)TEMP_FAILURE_RETRY(open(path, O_RDONLY | O_CLOEXEC));
     if (descriptor < 0)
-        return;
+        return false;
     char bytes[1024];
-    for (ssize_t count;
-         text->length < LONGEST_FILE && (count = read(descriptor, bytes, sizeof bytes)) > 0;)
+    ssize_t count = 0;
+    while (text->length < LONGEST_FILE && !text->failed &&
+           (count = TEMP_FAILURE_RETRY(read(descriptor, bytes, sizeof bytes))) > 0)
         sp_text_bytes(text, bytes, (size_t)count);
     close(descriptor);
+    return count >= 0;
+}
+
+void sp_proc_read_own_command(struct sp_text *words)
+{
+    if (!read_file(words, "/proc/self/cmdline"))
+        sp_mishap_note("/proc/self/cmdline could not be read");
 }
 
 void sp_proc_read(struct sp_text *text, pid_t pid, const char *name)

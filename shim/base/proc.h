@@ -8,6 +8,8 @@
 
 /* Adds the file `name` of that process, or as much as can be read. With pid 0, this process's. */
 void sp_proc_read(struct sp_text *text, pid_t pid, const char *name);
+/* Which process this is depends on it, so a failure is a mishap. */
+void sp_proc_read_own_command(struct sp_text *words);
 
 /* In a file of NUL-separated words: the rest of the first that starts with `prefix`, or NULL. */
 const char *sp_proc_word(const struct sp_text *words, const char *prefix);

@@ -9,6 +9,8 @@
 #include "collect/cupti_records.h"
 #include "trace/inbox.h"
 
+#include <string.h>
+
 /* For buffers that CUPTI's own thread is still handing over when a flush returns. */
 #define STRAGGLER_WAIT (500 * SP_MS)
 
@@ -18,7 +20,7 @@ static const CUpti_ActivityKind kinds[] = {
     CUPTI_ACTIVITY_KIND_MEMCPY,  CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET,
 };
 
-static size_t kinds_enabled;
+static bool is_on[SP_COUNT(kinds)]; /* stays set for a kind that CUPTI would not disable */
 static CUpti_ActivityThreadIdType previous_thread_ids;
 static uint64_t drops_counted_ns;
 
@@ -39,7 +41,7 @@ static const char *check_for_other_owner(void)
         return "another tool, such as nsys, ncu or cuda-gdb, holds CUPTI";
     if (result != CUPTI_SUCCESS)
         return sp_cupti_failure("cuptiSubscribe", result);
-    return SP_CUPTI_TRY(Unsubscribe, probe);
+    return sp_cupti_unsubscribe(probe);
 }
 
 static size_t take_drop_count(void)
@@ -56,21 +58,26 @@ static void count_drops(void)
     sp_inbox_lose(&loss);
 }
 
+static bool any_is_on(void)
+{
+    return memchr(is_on, true, sizeof is_on) != NULL;
+}
+
 static const char *enable_kinds(void)
 {
     /* Or our first records would go into a buffer that the host has left half full. */
-    if (sp_cupti_host.complete)
-        sp_cupti.ActivityFlushAll(0);
-    const char *failure = SP_CUPTI_TRY(SetThreadIdType, CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
+    const char *failure = sp_cupti_host.complete ? SP_CUPTI_TRY(ActivityFlushAll, 0) : NULL;
+    if (!failure && !any_is_on())
+        failure = SP_CUPTI_TRY(SetThreadIdType, CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
     if (!failure)
         failure = SP_CUPTI_TRY(ActivityRegisterCallbacks, sp_cupti_buffer_requested,
                                sp_cupti_buffer_completed);
     if (!failure)
         take_drop_count(); /* an earlier owner's */
     drops_counted_ns = sp_now();
-    while (!failure && kinds_enabled < SP_COUNT(kinds)) {
-        failure = SP_CUPTI_TRY(ActivityEnable, kinds[kinds_enabled]);
-        kinds_enabled += !failure;
+    for (size_t i = 0; !failure && i < SP_COUNT(kinds); i++) {
+        failure = is_on[i] ? NULL : SP_CUPTI_TRY(ActivityEnable, kinds[i]);
+        is_on[i] = !failure;
     }
     return failure;
 }
@@ -84,7 +91,7 @@ const char *sp_cupti_start(const char *chosen)
         failure = check_for_other_owner();
     if (!failure)
         failure = sp_cupti_clock_calibrate();
-    if (!failure)
+    if (!failure && !any_is_on())
         failure = SP_CUPTI_TRY(GetThreadIdType, &previous_thread_ids);
     if (failure)
         return failure;
@@ -106,7 +113,7 @@ const char *sp_cupti_poll(void)
 void sp_cupti_salvage(void)
 {
     sp_cupti_clock_refine();
-    const char *failure = SP_CUPTI_TRY(ActivityFlushAll, CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+    const char *failure = SP_CUPTI_INSIST(ActivityFlushAll, CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
     if (failure)
         sp_log(SP_LOG_INFO, "the last GPU records may be missing: %s", failure);
     uint64_t issued = sp_cupti_buffers_issued();
@@ -117,24 +124,27 @@ void sp_cupti_salvage(void)
     sp_cupti_buffers_disown();
 }
 
-static void disable_kind(CUpti_ActivityKind kind)
+static void disable_kinds(void)
 {
-    /* A kind left on would slow the rest of the job, so it is worth a second try. */
-    if (sp_cupti.ActivityDisable(kind) == CUPTI_SUCCESS)
-        return;
-    const char *failure = SP_CUPTI_TRY(ActivityDisable, kind);
+    const char *failure = NULL;
+    for (size_t i = SP_COUNT(kinds); i-- > 0;) {
+        const char *refusal = is_on[i] ? SP_CUPTI_INSIST(ActivityDisable, kinds[i]) : NULL;
+        is_on[i] = refusal != NULL;
+        failure = refusal ? refusal : failure;
+    }
     if (failure)
         sp_log(SP_LOG_INFO, "CUPTI may go on tracing, and slow the program: %s", failure);
 }
 
 void sp_cupti_stop(void)
 {
-    bool was_tracing = kinds_enabled > 0;
-    while (kinds_enabled > 0)
-        disable_kind(kinds[--kinds_enabled]);
+    bool was_tracing = any_is_on();
+    disable_kinds();
     if (was_tracing)
         sp_cupti_salvage();
 
-    sp_cupti.SetThreadIdType(previous_thread_ids);
+    /* CUPTI forbids the change while any kind is enabled. */
+    if (!any_is_on())
+        (void)SP_CUPTI_INSIST(SetThreadIdType, previous_thread_ids);
     sp_cupti_buffers_hand_back();
 }

@@ -30,6 +30,14 @@ const char *sp_cupti_failure(const char *function, CUptiResult result)
     return sp_intern(reason);
 }
 
+const char *sp_cupti_unsubscribe(CUpti_SubscriberHandle handle)
+{
+    const char *failure = SP_CUPTI_INSIST(Unsubscribe, handle);
+    if (failure)
+        sp_log(SP_LOG_INFO, "another profiler may find CUPTI taken: %s", failure);
+    return failure;
+}
+
 static void bind_functions(void *library, const char *path, struct sp_text *problem)
 {
     struct sp_cupti_api api;

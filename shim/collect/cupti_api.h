@@ -45,6 +45,13 @@ const char *sp_cupti_load(const char *chosen);
 /* "cuptiX failed with CUPTI_ERROR_Y (N)", interned; NULL for success. */
 const char *sp_cupti_failure(const char *function, CUptiResult result);
 
+/* A subscription left held would keep out the host's profiler, so a failure is logged too. */
+const char *sp_cupti_unsubscribe(CUpti_SubscriberHandle handle);
+
 #define SP_CUPTI_TRY(name, ...) sp_cupti_failure("cupti" #name, sp_cupti.name(__VA_ARGS__))
+/* For calls that put something back: their failure would stay with the host, so they get two tries.
+ */
+#define SP_CUPTI_INSIST(name, ...) \
+    (sp_cupti.name(__VA_ARGS__) == CUPTI_SUCCESS ? NULL : SP_CUPTI_TRY(name, __VA_ARGS__))
 
 #endif

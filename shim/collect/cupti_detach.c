@@ -48,7 +48,7 @@ static void finalise(void)
     int saved_errno = errno;
     bool was_inside = sp_thread_inside;
     sp_thread_inside = true;
-    sp_cupti.Unsubscribe(subscription);
+    sp_cupti_unsubscribe(subscription);
     const char *failure = obstacle(); /* again: the first graph may have come since */
     /* After a success, any CUPTI call would start it again. */
     if (!failure)
@@ -101,7 +101,7 @@ void sp_cupti_detach_cancel(void)
 {
     CUpti_SubscriberHandle handle = atomic_exchange(&subscription, NULL);
     if (handle)
-        sp_cupti.Unsubscribe(handle);
+        sp_cupti_unsubscribe(handle);
 }
 
 bool sp_cupti_detach_is_pending(void)

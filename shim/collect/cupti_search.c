@@ -4,9 +4,11 @@
 #include "base/intern.h"
 #include "base/loader.h"
 #include "base/log.h"
+#include "base/mishap.h"
 #include "base/vec.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <glob.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -59,7 +61,9 @@ static bool survey_library(const char *path, void *context)
     if (version && sp_loader_is_named(path, "libcudart") && search->runtime_major == 0)
         search->runtime_major = (int)strtol(version + 4, NULL, 10);
     for (size_t i = 0; slash && i < SP_COUNT(companions); i++) {
-        char *folder = sp_loader_is_named(path, companions[i]) ? strndup(path, slash - path) : NULL;
+        char *folder = sp_loader_is_named(path, companions[i])
+                           ? sp_allocated(strndup(path, slash - path))
+                           : NULL;
         if (folder)
             (void)SP_VEC_PUSH(&search->folders, sp_intern(folder));
         free(folder);
@@ -90,7 +94,10 @@ static void try_places(struct search *search, const char *base, const char *cons
             sp_text_format(&pattern, "%s%c", strchr("[?\\", *at) ? "\\" : "", *at);
         sp_text_format(&pattern, "/%s/%s", places[i], search->soname);
         glob_t found = {0};
-        if (glob(sp_text_string(&pattern), 0, NULL, &found) == 0) {
+        int result = pattern.failed ? GLOB_NOSPACE : glob(pattern.data, 0, NULL, &found);
+        if (result == GLOB_NOSPACE)
+            sp_mishap_note_no_memory();
+        if (result == 0) {
             for (size_t match = 0; match < found.gl_pathc; match++)
                 try_file(search, found.gl_pathv[match]);
         }
@@ -151,15 +158,21 @@ static void try_suitable(struct search *search, const char *folder, struct sp_te
                        newest == OLDEST_CUDA ? "-cu12" : "");
 }
 
+/* If it cannot be looked at, the loader will either manage or say why. */
+static bool may_be_file(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 ? S_ISREG(status.st_mode) : errno != ENOENT;
+}
+
 void *sp_cupti_search(const char *chosen, struct sp_text *problem)
 {
     struct search search = {0};
     sp_loader_each(survey_library, &search);
-    struct stat status;
     /* A second copy would fight the mapped one for the driver. */
     if (search.mapped)
         try_file(&search, search.mapped);
-    else if (chosen && stat(chosen, &status) == 0 && S_ISREG(status.st_mode))
+    else if (chosen && may_be_file(chosen))
         try_file(&search, chosen);
     else
         try_suitable(&search, chosen, problem);

@@ -2,6 +2,7 @@
 
 #include "base/kernel_name.h"
 #include "base/loader.h"
+#include "base/mishap.h"
 #include "collect/profiler_api.h"
 #include "collect/python_frames.h"
 #include "window/lifecycle.h"
@@ -53,12 +54,30 @@ void sp_driver_prepare(void)
     errno = saved_errno;
 }
 
+/* The host's own call, on the same stream or context, is about to fail in the same way. */
+static bool is_hosts_error(CUresult result)
+{
+    return result == CUDA_ERROR_INVALID_HANDLE || result == CUDA_ERROR_INVALID_VALUE ||
+           result == CUDA_ERROR_INVALID_CONTEXT || result == CUDA_ERROR_CONTEXT_IS_DESTROYED ||
+           result == CUDA_ERROR_NOT_INITIALIZED || result == CUDA_ERROR_DEINITIALIZED ||
+           result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
+}
+
+static bool is_answered(CUresult result, const char *mishap)
+{
+    if (result != CUDA_SUCCESS && !is_hosts_error(result))
+        sp_mishap_note(mishap);
+    return result == CUDA_SUCCESS;
+}
+
 bool sp_driver_is_capturing(CUstream stream)
 {
     PFN_cuStreamIsCapturing_v10000 ask = is_capturing;
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
     /* The legacy stream cannot be captured, and asking about it is an error while another is. */
-    return ask && stream != CU_STREAM_LEGACY && ask(stream, &status) == CUDA_SUCCESS &&
+    return stream != CU_STREAM_LEGACY &&
+           is_answered(ask ? ask(stream, &status) : CUDA_ERROR_NOT_FOUND,
+                       "the driver did not say whether a stream was being captured") &&
            status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
@@ -66,7 +85,8 @@ CUcontext sp_driver_context(void)
 {
     PFN_cuCtxGetCurrent_v4000 ask = get_context;
     CUcontext context = NULL;
-    return ask && ask(&context) == CUDA_SUCCESS ? context : NULL;
+    CUresult result = ask ? ask(&context) : CUDA_ERROR_NOT_FOUND;
+    return is_answered(result, "the driver did not say which context was current") ? context : NULL;
 }
 
 const char *sp_driver_kernel_name(const void *handle)

@@ -2,6 +2,7 @@
 
 #include "base/intern.h"
 #include "base/kernel_name.h"
+#include "base/mishap.h"
 #include "hooks/driver.h"
 #include "window/seen.h"
 #include "window/state.h"
@@ -32,7 +33,8 @@ static bool make_room(void)
         return true;
     size_t more = old ? slots * 2 : FIRST_SLOTS;
     struct sp_kernel_table *table =
-        more <= MOST_SLOTS ? calloc(1, sizeof *table + more * sizeof table->slots[0]) : NULL;
+        more <= MOST_SLOTS ? sp_allocated(calloc(1, sizeof *table + more * sizeof table->slots[0]))
+                           : NULL;
     if (!table)
         return false;
     table->mask = more - 1;
@@ -86,7 +88,7 @@ static const struct sp_kernel *learn(const void *handle, const char *name)
     struct sp_kernel **known =
         sp_map_put(&by_name, (uintptr_t)(name ? (const void *)name : handle));
     if (known && !*known) {
-        *known = malloc(sizeof described);
+        *known = sp_allocated(malloc(sizeof described));
         if (*known)
             **known = described;
     }

@@ -35,8 +35,10 @@ void sp_nvtx_offer_injection(void)
     if (!path ||
         (holder && (!sp_has_marker(&sp_config.markers, SP_MARKER_NVTX) || is_ours(holder))))
         return;
-    if (holder || sp_env_get(NEXT_TOOL_VARIABLE))
-        sp_env_set(NEXT_TOOL_VARIABLE, holder ? holder : "");
+    /* If calls could not be passed on to that tool, it keeps its place. */
+    if ((holder || sp_env_get(NEXT_TOOL_VARIABLE)) &&
+        !sp_env_set(NEXT_TOOL_VARIABLE, holder ? holder : ""))
+        return;
     char *absolute = realpath(path, NULL);
     sp_env_set(TOOL_VARIABLE, absolute ? absolute : path);
     free(absolute);

@@ -1,5 +1,6 @@
 #include "hooks/sites.h"
 
+#include "base/mishap.h"
 #include "steps/kernel_traits.h"
 #include "window/stepper.h"
 
@@ -34,7 +35,7 @@ static struct sp_trail *own_trail(void)
     if (sp_own_trail)
         return sp_own_trail;
     pthread_once(&once, make_release_key);
-    struct sp_trail *trail = has_release_key ? calloc(1, sizeof *trail) : NULL;
+    struct sp_trail *trail = sp_allocated(has_release_key ? calloc(1, sizeof *trail) : NULL);
     if (trail) {
         trail->is_autograd = sp_thread_is_autograd();
         pthread_setspecific(release_key, trail);

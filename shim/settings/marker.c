@@ -1,5 +1,6 @@
 #include "settings/marker.h"
 
+#include "base/mishap.h"
 #include "settings/scan.h"
 
 #include <stdlib.h>
@@ -169,7 +170,7 @@ static const char *fill(struct sp_marker_list *list, const char *value)
 {
     if (has_phase_after(value, ','))
         return "a semicolon goes between the phases, as in '" BY_PHASE "'";
-    list->text = strdup(value);
+    list->text = sp_allocated(strdup(value));
     if (!list->text)
         return "out of memory";
     /* A lone marker's glob may hold a semicolon. */

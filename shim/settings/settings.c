@@ -1,6 +1,7 @@
 #include "settings/settings.h"
 
 #include "base/clock.h"
+#include "base/mishap.h"
 #include "base/spelling.h"
 #include "settings/processes.h"
 #include "settings/scan.h"
@@ -211,7 +212,7 @@ static char *trimmed_copy(const char *value)
     size_t length = strlen(value);
     while (length > 0 && strchr(clutter, value[length - 1]))
         length--;
-    return length ? strndup(value, length) : NULL;
+    return length ? sp_allocated(strndup(value, length)) : NULL;
 }
 
 static void complain_of_name(struct sp_text *complaints, const char *entry, size_t length)

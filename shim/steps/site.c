@@ -2,6 +2,7 @@
 
 #include "base/compiler.h"
 #include "base/map.h"
+#include "base/mishap.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -59,7 +60,7 @@ const struct sp_site *sp_site_add(const struct sp_site *site)
 {
     uint32_t most = site->role >= SP_SITE_BACKWARD ? SP_SITES : PLAIN_SITES;
     size_t frame_bytes = site->depth * sizeof *site->frames;
-    struct sp_site *copy = count < most ? malloc(sizeof *copy + frame_bytes) : NULL;
+    struct sp_site *copy = count < most ? sp_allocated(malloc(sizeof *copy + frame_bytes)) : NULL;
     uint32_t number = copy ? count++ : SP_SITES;
     if (number >= SP_SITES) {
         free(copy);

@@ -101,7 +101,7 @@ void sp_ray_configure(void)
 {
     struct sp_text command = {0};
     if (sp_env_get("RAY_RAYLET_PID"))
-        sp_proc_read(&command, 0, "cmdline");
+        sp_proc_read_own_command(&command);
     const char *temp_folder = sp_proc_word(&command, "--temp-dir=");
     const char *session = sp_proc_word(&command, "--session-name=");
     if (temp_folder && session && sp_proc_word(&command, "--node-manager-port=")) {

@@ -27,7 +27,7 @@ static void start_refusal(struct sp_text *text, enum sp_setting setting)
 /* A title is written over the command line. */
 static void read_title(struct sp_text *title)
 {
-    sp_proc_read(title, 0, "cmdline");
+    sp_proc_read_own_command(title);
     while (title->length > 0 && title->data[title->length - 1] == '\0')
         title->length--;
     for (size_t i = 0; i < title->length; i++) {

@@ -54,7 +54,8 @@ void sp_cost_report(const struct sp_cost *cost, bool cupti_attached)
         if (cost->count[period] > 0)
             sp_json_number(&text, keys[period], sp_cost_median(cost, period));
     }
-    sp_ledger_line("overhead", sp_text_string(&text));
+    if (!text.failed)
+        sp_ledger_line("overhead", sp_text_string(&text));
 
     if (cupti_attached && sp_cost_lingers(cost)) {
         sp_text_reset(&text);

@@ -1,5 +1,6 @@
 #include "window/coverage.h"
 
+#include "base/mishap.h"
 #include "trace/json.h"
 #include "trace/ledger.h"
 #include "window/explain.h"
@@ -157,7 +158,8 @@ static void write_line(const struct gated_window *window, enum sp_phase phase,
     sp_json_number(&text, "launches_after", surplus.after);
     sp_text_add(&text, "}");
     sp_json_string(&text, "trace", NULL);
-    sp_ledger_line("window", sp_text_string(&text));
+    if (!text.failed)
+        sp_ledger_line("window", sp_text_string(&text));
     sp_text_free(&text);
 }
 
@@ -190,6 +192,7 @@ static void end_window(enum sp_phase phase, const struct sp_notice *notice)
     end_step(window, passed, notice->ns);
     struct surplus surplus = surplus_of(window);
     const char *why = window->missed > 0 ? why_missed() : notice->reason;
+    why = sp_mishap() ? sp_mishap() : why;
     /* A recount can put any number of a schedule's windows in the past. */
     bool is_missed = window->missed > 0 && window->missed == window->launches;
     if (!is_missed || !last_was_missed) {

@@ -1,5 +1,7 @@
 #include "window/journal.h"
 
+#include "base/mishap.h"
+
 #include <pthread.h>
 #include <stdlib.h>
 
@@ -59,7 +61,7 @@ static struct sp_ring *take_ring(void)
         if (!atomic_exchange(&ring->taken, true))
             return ring;
     }
-    struct sp_ring *ring = calloc(1, sizeof *ring);
+    struct sp_ring *ring = sp_allocated(calloc(1, sizeof *ring));
     if (!ring)
         return NULL;
     ring->taken = true;
