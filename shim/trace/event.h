@@ -74,6 +74,9 @@ struct sp_event {
     bool blocking : 1;   /* CALL: its work had finished when it returned */
     bool gated : 1;      /* CALL: CUPTI was attached in the middle of it */
     bool recorded : 1;   /* CALL: its GPU work is in the trace */
+    bool overdue : 1;    /* it was already waiting for its step at the last sync to disk */
+
+    uint32_t draft; /* the number of the draft that holds it, or 0 */
 
     union {
         struct sp_call_details call;

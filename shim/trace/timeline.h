@@ -1,32 +1,42 @@
-/* Writes one trace: Chrome's JSON, in the dialect of PyTorch's Kineto, gzipped as it goes. */
+/* Writes one trace, gzipped as it goes, so that a process that is killed leaves most of it. */
 #ifndef SP_TRACE_TIMELINE_H
 #define SP_TRACE_TIMELINE_H
 
-#include "trace/event.h"
 #include "trace/gzip.h"
-#include "trace/tracks.h"
+#include "trace/slices.h"
 
 #define SP_TRACE_SUFFIX ".pt.trace.json.gz"
+
+/* Copies of events whose step is not yet certain, at the end of the partial file. */
+struct sp_draft {
+    uint32_t number; /* 0 if there is none */
+    uint64_t bytes;
+    struct sp_slices slices;
+};
 
 struct sp_timeline {
     int error;      /* the first errno value; nothing is written after it */
     uint64_t bytes; /* before compression */
 
     struct sp_gzip gzip;
-    struct sp_text pending;
-    struct sp_tracks tracks;
-    struct sp_map kernel_names; /* interned name to its demangled form, as JSON */
-    uint64_t base_unix_ns;
+    struct sp_slices slices;
+    struct sp_draft draft;
     bool unsynced;
 };
 
-/* Creates STEM.pt.trace.json.gz.partial. The timeline must not move, and is always freed. */
-void sp_timeline_open(struct sp_timeline *timeline, const char *stem, uint64_t start_ns);
+/*
+ * Creates the partial file in the run's folder. `first_step` is 0 if no step is known. The timeline
+ * must not move, and is always freed.
+ */
+void sp_timeline_open(struct sp_timeline *timeline, const char *phase, uint64_t first_step,
+                      uint64_t start_ns);
 
 /* A PUSH or START event is a whole range here, with its `end` set. */
 void sp_timeline_event(struct sp_timeline *timeline, const struct sp_event *event, uint64_t step);
 void sp_timeline_step(struct sp_timeline *timeline, uint64_t step, uint64_t start, uint64_t end);
-/* Makes what was added so far recoverable from the partial file. */
+/* Adds it to the draft, unless it is there. The draft goes when more of the trace is written. */
+void sp_timeline_draft(struct sp_timeline *timeline, struct sp_event *event, uint64_t step);
+/* Makes what was added or drafted so far recoverable from the partial file. */
 void sp_timeline_sync(struct sp_timeline *timeline);
 
 /*

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "collect/tool.h"
+#include "trace/output.h"
 #include "window/state.h"
 #include "window/stepper.h"
 #include "window/window.h"
@@ -18,6 +19,8 @@ static SP_VEC(struct sp_event) open_ranges;
 static SP_VEC(struct sp_notice) gaps;
 static SP_VEC(struct sp_loss) losses;
 static _Atomic uint32_t windows_over;
+static struct sp_window *unsettled; /* takes the drafts while there is no window */
+static bool unsettled_is_needed;
 
 static struct sp_window *window_with_id(uint32_t id)
 {
@@ -114,6 +117,13 @@ static bool wants_gpu_records(void)
     return sp_tool(&sp_config)->recorder != NULL;
 }
 
+/* While CUPTI is on, its own record of a call is the one to show. */
+static bool is_shown_by_cupti(const struct sp_event *event)
+{
+    return event->kind == SP_EVENT_CALL && wants_gpu_records() &&
+           !gap_within(event->start, event->start);
+}
+
 struct place {
     struct sp_window *window;
     struct sp_window_step *step;
@@ -184,9 +194,7 @@ enum sp_route sp_router_event(const struct sp_event *event)
         end_range(event);
         return SP_ROUTE_WRITTEN;
     }
-    /* While CUPTI is on, its own record of a sync is the one to show. */
-    if (event->kind == SP_EVENT_CALL && wants_gpu_records() &&
-        !gap_within(event->start, event->start))
+    if (is_shown_by_cupti(event))
         return SP_ROUTE_WRITTEN;
     enum sp_route route = write_event(place_at(event->at), event);
     if (event->kind == SP_EVENT_MARK)
@@ -259,8 +267,16 @@ void sp_router_close_until(uint64_t ns)
     }
 }
 
+static void discard_unsettled(void)
+{
+    if (unsettled)
+        sp_window_discard(unsettled);
+    unsettled = NULL;
+}
+
 void sp_router_reset(uint64_t closed_ns)
 {
+    discard_unsettled();
     for (size_t i = open_ranges.count; i-- > 0;) {
         if (open_ranges.items[i].start < closed_ns)
             drop_range(i);
@@ -269,10 +285,39 @@ void sp_router_reset(uint64_t closed_ns)
     SP_VEC_FREE(&losses);
 }
 
+void sp_router_draft(struct sp_event *event, uint64_t ns)
+{
+    /* A file would fix the rank before its time. */
+    if (!sp_identity_is_fixed() || is_shown_by_cupti(event))
+        return;
+    struct place place = place_at(ns);
+    if (windows.count == 0) {
+        if (!unsettled)
+            unsettled = sp_window_open(0, SP_PHASE_LOOP, SP_UNKNOWN_STEP, ns);
+        place = (struct place){unsettled, unsettled ? unsettled->steps.items : NULL};
+        unsettled_is_needed = true;
+    }
+    if (place.window)
+        sp_window_draft(place.window, place.step, event);
+}
+
 void sp_router_sync(void)
 {
     SP_VEC_EACH (window, &windows)
         sp_timeline_sync(&(*window)->timeline);
+    if (unsettled && unsettled_is_needed)
+        sp_timeline_sync(&unsettled->timeline);
+    else
+        discard_unsettled();
+    unsettled_is_needed = false;
+}
+
+uint32_t sp_router_drafts(void)
+{
+    uint32_t drafts = 0;
+    SP_VEC_EACH (window, &windows)
+        drafts += (*window)->timeline.draft.number != 0;
+    return drafts;
 }
 
 uint32_t sp_router_windows_over(void)

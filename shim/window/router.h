@@ -26,7 +26,13 @@ enum sp_route sp_router_call(const struct sp_event *call, bool linked);
 void sp_router_close_until(uint64_t ns);
 /* Forgets what belongs to the collection that stopped at `closed_ns`. */
 void sp_router_reset(uint64_t closed_ns);
+
+/* Saves a copy of an event that is still waiting, under the step that `ns` seems to be in. */
+void sp_router_draft(struct sp_event *event, uint64_t ns);
+/* Makes the partial files recoverable. Each event that still waits has been drafted again. */
 void sp_router_sync(void);
+/* How many windows have a draft in their file. */
+uint32_t sp_router_drafts(void);
 
 /* For any thread: how many windows have been written or discarded. */
 uint32_t sp_router_windows_over(void);

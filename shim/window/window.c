@@ -37,13 +37,10 @@ static struct sp_timeline *timeline_of(struct sp_window *window)
 {
     if (window->has_timeline)
         return &window->timeline;
-    /* It starts outside the window's folder, which is named for a last step not yet known. */
-    struct sp_text stem = {0};
-    sp_text_format(&stem, "%s/%s.%s-%" PRIu64, sp_output_folder(), sp_identity()->stem,
-                   sp_phase_name(window->phase), window->steps.items[0].number);
-    sp_output_prepare();
-    sp_timeline_open(&window->timeline, sp_text_string(&stem), sp_window_start(window));
-    sp_text_free(&stem);
+    uint64_t first = window->steps.items[0].number;
+    sp_timeline_open(&window->timeline,
+                     first == SP_UNKNOWN_STEP ? "unsettled" : sp_phase_name(window->phase), first,
+                     sp_window_start(window));
     window->has_timeline = true;
     return &window->timeline;
 }
@@ -152,6 +149,14 @@ bool sp_window_add(struct sp_window *window, struct sp_window_step *step,
         note_call(window, step, event);
     sp_timeline_event(timeline_of(window), event, step->number);
     return true;
+}
+
+void sp_window_draft(struct sp_window *window, const struct sp_window_step *step,
+                     struct sp_event *event)
+{
+    uint64_t bytes = window->timeline.bytes + window->timeline.draft.bytes;
+    if (!event->untimed && !window->full && bytes < sp_config.max_bytes)
+        sp_timeline_draft(timeline_of(window), event, step->number);
 }
 
 void sp_window_add_range(struct sp_window *window, const struct sp_event *range)

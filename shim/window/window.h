@@ -6,6 +6,9 @@
 #include "base/phase.h"
 #include "trace/timeline.h"
 
+/* The one step of a window that only holds drafts, until a real window is known. */
+#define SP_UNKNOWN_STEP 0
+
 struct sp_window_step {
     uint64_t number;
     uint64_t start, end;  /* `end` is SP_NEVER while it runs */
@@ -47,6 +50,9 @@ struct sp_window_step *sp_window_step_at(const struct sp_window *window, uint64_
 /* Whether the event went into the trace. If not, it has been counted as lost. */
 bool sp_window_add(struct sp_window *window, struct sp_window_step *step,
                    const struct sp_event *event);
+/* Keeps a copy in the partial file for now, while the event waits to be sure of its step. */
+void sp_window_draft(struct sp_window *window, const struct sp_window_step *step,
+                     struct sp_event *event);
 /* An NVTX range, which may reach outside the window; `end` is SP_NEVER if it is still open. */
 void sp_window_add_range(struct sp_window *window, const struct sp_event *range);
 

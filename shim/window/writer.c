@@ -8,16 +8,18 @@
 #include "window/state.h"
 
 #define TICK (5 * SP_MS)
-#define SYNC_INTERVAL (400 * SP_MS)
+/* An event that waits is drafted at its second sync, so twice this stays well under a second. */
+#define SYNC_INTERVAL (300 * SP_MS)
 #define PRUNE_INTERVAL (500 * SP_MS)
 /* Events and calls that wait for their step or their records: about 40 MB. */
 #define MOST_HELD 400000
 /* After a batch this large, the next is taken at once. */
 #define BACKLOG_CHUNKS 100
 
-static struct sp_bell wake, done;
+static struct sp_bell wake, passed;
 static atomic_bool running, finishing;
 static _Atomic uint64_t finished_until, progress;
+static _Atomic uint64_t last_pass; /* when the latest whole pass over the inbox began */
 
 /* The rest is the thread's own. */
 static struct sp_linker linker;
@@ -229,6 +231,27 @@ static void process(const struct sp_batch *batch)
     }
 }
 
+static void draft_if_overdue(struct sp_event *event)
+{
+    if (event->overdue && !sp_event_is_nvtx(event)) {
+        struct sp_event copy = *event;
+        if (copy.kind == SP_EVENT_GPU)
+            sp_linker_correct_clock(&linker, &copy);
+        sp_router_draft(&copy, event->at ? event->at : event->start);
+        event->draft = copy.draft;
+    }
+    event->overdue = true;
+}
+
+/* A marker may take long to be sure of a step, and the process may be killed meanwhile. */
+static void sync_to_disk(void)
+{
+    SP_VEC_EACH (event, &spool)
+        draft_if_overdue(event);
+    sp_linker_each_call(&linker, draft_if_overdue);
+    sp_router_sync();
+}
+
 static void writer_main(void)
 {
     sp_linker_init(&linker);
@@ -238,11 +261,15 @@ static void writer_main(void)
         uint32_t ticket = sp_bell_ticket(&wake);
         bool last = finishing;
         bool recording = sp_state() & SP_RECORDING;
+        uint64_t began = sp_now();
+        uint32_t drafts = sp_router_drafts();
         struct sp_batch batch = sp_inbox_take();
         bool behind = take_batch(&batch) > BACKLOG_CHUNKS;
         process(&batch);
-        if (sp_now() > synced_at + SYNC_INTERVAL) {
-            sp_router_sync();
+        last_pass = began;
+        sp_bell_ring(&passed);
+        if (sp_now() > synced_at + SYNC_INTERVAL || sp_router_drafts() < drafts) {
+            sync_to_disk();
             synced_at = sp_now();
         }
         if (batch.closed_ns || behind)
@@ -254,7 +281,7 @@ static void writer_main(void)
         sp_bell_wait(&wake, ticket, recording ? sp_now() + pause : SP_NEVER);
     }
     running = false;
-    sp_bell_ring(&done);
+    sp_bell_ring(&passed);
 }
 
 int sp_writer_start(void)
@@ -273,6 +300,17 @@ void sp_writer_wake(void)
     sp_bell_ring(&wake);
 }
 
+void sp_writer_catch_up(uint64_t timeout)
+{
+    uint64_t asked = sp_now();
+    sp_writer_wake();
+    for (;;) {
+        uint32_t ticket = sp_bell_ticket(&passed);
+        if (last_pass >= asked || !sp_bell_wait(&passed, ticket, asked + timeout))
+            return;
+    }
+}
+
 uint64_t sp_writer_finished_until(void)
 {
     return finished_until;
@@ -287,6 +325,6 @@ void sp_writer_finish(void)
 {
     finishing = true;
     sp_writer_wake();
-    for (uint32_t ticket = sp_bell_ticket(&done); running; ticket = sp_bell_ticket(&done))
-        sp_bell_wait(&done, ticket, SP_NEVER);
+    for (uint32_t ticket = sp_bell_ticket(&passed); running; ticket = sp_bell_ticket(&passed))
+        sp_bell_wait(&passed, ticket, SP_NEVER);
 }

@@ -7,6 +7,8 @@
 /* Returns 0 or an errno value. Calling it again does nothing. */
 int sp_writer_start(void);
 void sp_writer_wake(void);
+/* Wakes it, and waits until it has taken in all that the inbox holds now. */
+void sp_writer_catch_up(uint64_t timeout);
 
 /* All work that the host queued before this time is known to have finished on the GPU. */
 uint64_t sp_writer_finished_until(void);
