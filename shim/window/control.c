@@ -28,7 +28,8 @@ static struct sp_bell changed; /* for threads that wait on it */
 static _Atomic uint64_t begun, ready, given_up, ended;
 static _Atomic uint64_t given_up_at; /* when a call last went ahead without CUPTI */
 static _Atomic uint64_t idle_since = SP_NEVER;
-static _Atomic uint64_t in_cupti_since; /* 0 while we are not inside CUPTI or a tool */
+static _Atomic uint64_t in_cupti_since;         /* 0 while we are not inside CUPTI or a tool */
+static _Atomic uint64_t patience = SP_PATIENCE; /* with CUPTI, and with a silent GPU */
 static atomic_bool has_thread, has_work, tracing, ever_traced, finishing;
 
 /*
@@ -65,7 +66,7 @@ static void release_switch(void)
 static bool cupti_has_hung(void)
 {
     uint64_t since = in_cupti_since;
-    return since != 0 && sp_now() > since + SP_PATIENCE;
+    return since != 0 && sp_now() > since + patience;
 }
 
 static bool await(bool (*done)(void), uint64_t timeout)
@@ -233,7 +234,7 @@ static bool try_to_end(const struct watch *watch, uint64_t needed)
 {
     if (needed == SP_NEVER)
         return false;
-    bool timed_out = sp_now() > SP_MAX(needed, watch->progressed_at) + SP_PATIENCE;
+    bool timed_out = sp_now() > SP_MAX(needed, watch->progressed_at) + patience;
     bool records_are_in = watch->finished > needed || (tracing && watch->delivered > needed);
     if (tracing && !((records_are_in || timed_out) && claim_switch(finishing)))
         return false;
@@ -258,6 +259,9 @@ static void run_collection(uint64_t number)
     for (;;) {
         uint32_t ticket = sp_bell_ticket(&wake);
         uint64_t needed = sp_stepper_needed_until();
+        /* Whoever ends the process may kill it next, so no tick of the writer is waited for. */
+        if (finishing)
+            sp_writer_catch_up(CLOSING_POLL);
         observe(&watch, needed);
         consider_yielding(&watch, needed);
         if (try_to_end(&watch, needed))
@@ -481,6 +485,11 @@ bool sp_control_left_cupti_attached(void)
 static bool is_over(void)
 {
     return begun == ended && !switching && !sp_cupti_detach_is_pending();
+}
+
+void sp_control_limit_patience(uint64_t ns)
+{
+    patience = ns;
 }
 
 void sp_control_finish(void)

@@ -44,6 +44,8 @@ void sp_control_yield_over(void);
 uint64_t sp_control_idle_since(void);
 bool sp_control_left_cupti_attached(void);
 
+/* For the rest of the process, in place of SP_PATIENCE. It is async-signal-safe. */
+void sp_control_limit_patience(uint64_t ns);
 /* Waits until every collection has ended, or CUPTI has hung. No collection may begin afterwards. */
 void sp_control_finish(void);
 

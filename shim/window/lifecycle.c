@@ -22,6 +22,9 @@
 #define LEDGER_TICK (50 * SP_MS)
 /* Longer than the control thread's own patience, so that it can still write a partial window. */
 #define EXIT_PATIENCE (SP_PATIENCE + 5 * SP_SECOND)
+/* The same pair, for an exit from inside a hook, whose locks may never be released. */
+#define HURRIED_PATIENCE SP_SECOND
+#define HURRIED_EXIT_PATIENCE (3 * SP_SECOND)
 #define LONGEST_EXIT (60 * SP_SECOND)
 #define LONGEST_COMMAND 4096
 
@@ -45,6 +48,7 @@ static void after_fork_in_child(void)
         return;
     /* Our threads did not come along, and CUPTI and the files are the parent's. */
     forked_while_running = true;
+    started_in = 0; /* in a new namespace, the child can have its parent's number */
     pthread_mutex_init(&start_lock, NULL);
     sp_log_set_deferral(NULL);
     if (sp_state() != 0)
@@ -216,6 +220,7 @@ static unsigned start_counting(void)
         sp_gate_introduce();
     /* Registered after the CUDA runtime's own handler, so it runs while CUDA still works. */
     (void)atexit(sp_lifecycle_exit);
+    (void)at_quick_exit(sp_lifecycle_exit);
     return SP_ON | SP_FIRST_LAUNCH | SP_NOTE_NEXT | (every_launch ? SP_JOURNAL_ALL : 0) |
            (sp_has_marker(markers, SP_MARKER_KERNEL) ? SP_MATCH_KERNELS : 0) |
            (uses_sites && sp_python_is_readable() ? SP_SITES_WANTED : 0);
@@ -279,11 +284,22 @@ void sp_lifecycle_cuda_initialised(int result)
         sp_gate_prepare();
 }
 
+/* A signal handler has interrupted this thread's CUDA call, which will never return. */
+static void abandon_call(void)
+{
+    sp_control_limit_patience(HURRIED_PATIENCE);
+    if (sp_own_ring)
+        sp_ring_leave(sp_own_ring);
+}
+
 void sp_lifecycle_exit(void)
 {
     if (started_in != getpid() || over || sp_thread_is_ours)
         return;
     int saved_errno = errno;
+    uint64_t patience = sp_thread_inside ? HURRIED_EXIT_PATIENCE : EXIT_PATIENCE;
+    if (sp_thread_inside)
+        abandon_call();
     uint64_t first_caller = 0;
     atomic_compare_exchange_strong(&exit_ns, &first_caller, sp_now());
     sp_bell_ring(&wake);
@@ -296,9 +312,10 @@ void sp_lifecycle_exit(void)
             progress = sp_writer_progress();
             progressed_at = now;
         }
-        if (now > progressed_at + EXIT_PATIENCE || now > exit_ns + LONGEST_EXIT) {
-            static const char late[] = "stepprof: gave up waiting for the disk or the GPU at "
-                                       "exit; a .partial file holds what was written\n";
+        if (now > progressed_at + patience || now > exit_ns + LONGEST_EXIT) {
+            static const char late[] =
+                "stepprof: gave up waiting for the disk or the GPU at "
+                "exit; `stepprof recover` makes a trace of what was written\n";
             if (!atomic_exchange(&over, true) && sp_config.log != SP_LOG_QUIET)
                 sp_log_write_raw(late, sizeof late - 1);
             break;
@@ -311,7 +328,7 @@ void sp_lifecycle_exit(void)
 void sp_lifecycle_unload(void)
 {
     sp_lifecycle_exit();
-    if (!sp_config.armed || started_in != 0 || init_result < 0)
+    if (!sp_config.armed || started_in != 0 || forked_while_running || init_result < 0)
         return;
     complain();
     if (init_result == 0)

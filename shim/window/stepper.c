@@ -12,6 +12,7 @@
 #include "window/state.h"
 
 #include <pthread.h>
+#include <signal.h>
 
 /* Without WATCH: step lines after the last window, and the wait for a count that could change. */
 #define TRAILING_LINES 8
@@ -276,14 +277,12 @@ static void act(struct sp_drained drained)
     set_budget(need.turns);
 }
 
-void sp_stepper_note(struct sp_ring *ring, struct sp_label label, uint64_t ns, uint64_t sync_ns)
+static void note_and_count(struct sp_ring *ring, struct sp_label label, uint64_t ns,
+                           uint64_t sync_ns)
 {
     /* Locked before the append, so that no other drain finds the step that this call begins. */
-    bool locked = false;
-    if (sp_ring_is_due(ring)) {
-        bool must = window_is_near || sp_ring_is_last_chance(ring);
-        locked = (must ? pthread_mutex_lock(&lock) : pthread_mutex_trylock(&lock)) == 0;
-    }
+    bool must = window_is_near || sp_ring_is_last_chance(ring);
+    bool locked = (must ? pthread_mutex_lock(&lock) : pthread_mutex_trylock(&lock)) == 0;
     sp_ring_append(ring, label, ns, sync_ns);
     if (!locked)
         return;
@@ -291,6 +290,23 @@ void sp_stepper_note(struct sp_ring *ring, struct sp_label label, uint64_t ns, u
     act(sp_journal_drain(consume));
     waiting_call_ns = SP_NEVER;
     pthread_mutex_unlock(&lock);
+}
+
+void sp_stepper_note(struct sp_ring *ring, struct sp_label label, uint64_t ns, uint64_t sync_ns)
+{
+    if (!sp_ring_is_due(ring)) {
+        sp_ring_append(ring, label, ns, sync_ns);
+    } else if (sp_state() & SP_RECORDING) {
+        /* A handler that exits under the lock would cost the window, so signals wait a moment. */
+        sigset_t all;
+        sigset_t previous;
+        sigfillset(&all);
+        pthread_sigmask(SIG_BLOCK, &all, &previous);
+        note_and_count(ring, label, ns, sync_ns);
+        pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    } else {
+        note_and_count(ring, label, ns, sync_ns);
+    }
 }
 
 void sp_stepper_update(void)

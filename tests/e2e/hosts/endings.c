@@ -16,7 +16,8 @@ static void exit_from_handler(int signal)
 static void exit_in(long microseconds)
 {
     REQUIRE(signal(SIGALRM, exit_from_handler) != SIG_ERR);
-    REQUIRE(setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = microseconds}, NULL) == 0);
+    REQUIRE(setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = microseconds}, NULL) ==
+            0);
 }
 
 static void by_exit(void)

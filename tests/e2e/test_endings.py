@@ -1,0 +1,143 @@
+"""However the process ends, it ends as it would without us, and the window is not lost."""
+
+import signal
+import zlib
+from collections import Counter
+
+import pytest
+from harness import TRAIN_LAUNCHES, TRAIN_STEP, script, strict_json, wait_for
+from hosts import HOSTS
+
+MARKER = "kernel:step"
+WAYS = ["exit", "_exit", "_Exit", "quick_exit", "handler", "threads"]
+
+
+def ending(way):
+    return [HOSTS / "endings", way]
+
+
+def partial_files(job):
+    return sorted(job.out.rglob("*.partial"))
+
+
+def passes_on_disk(job, category=b"kernel"):
+    """As Trace.passes, from the whole lines of partial files that may be changing."""
+    passes = Counter()
+    for path in partial_files(job):
+        try:
+            text = zlib.decompressobj(wbits=31).decompress(path.read_bytes())
+        except (OSError, zlib.error):
+            continue
+        for line in text.split(b",\n"):
+            if b'"cat":"%s"' % category in line and b'"grid"' in line and line.endswith(b"}}"):
+                passes[strict_json(line)["args"]["grid"][0]] += 1
+    return passes
+
+
+@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize(("steps", "last"), [("4:6", 5), ("4:7", 6)], ids=["closed", "open"])
+def test_every_way_to_exit_finishes_the_window(run, way, steps, last):
+    """CUPTI is slow, so the window is still to be written when the process ends."""
+    job = run(
+        ending(way),
+        status=3,
+        RANGE=steps,
+        MARKER=MARKER,
+        SIM_CUPTI_DELAY="cuptiActivityFlushAll:30",
+    )
+    assert job.trace.passes == dict.fromkeys(range(4, last + 1), 3)
+    assert job.window["complete"]
+    assert job.ledger()[-1]["type"] == "end"
+    assert not partial_files(job)
+
+
+def test_a_vfork_childs_exit_leaves_its_parents_window_open(run):
+    job = run(ending("vfork"), status=3, RANGE="5:9", MARKER=MARKER)
+    assert job.trace.passes == {5: 3, 6: 3, 7: 3, 8: 3}
+    assert job.window["complete"]
+
+
+def test_a_handler_that_interrupts_an_endless_sync_finishes_the_closed_window(run):
+    job = run(ending("handler-in-sync"), status=3, RANGE="4:6", MARKER=MARKER)
+    assert job.trace.passes == {4: 3, 5: 3}
+    assert job.window["complete"]
+
+
+def test_a_handler_does_not_wait_for_the_endless_kernel_of_an_open_window(run):
+    job = run(ending("handler-in-sync"), status=3, RANGE="5:7", MARKER=MARKER)
+    assert job.trace.passes == {5: 3, 6: 3}
+    assert not job.window["complete"]
+    assert job.window["lost"] == 1
+
+
+@pytest.mark.parametrize("marker", [MARKER, "launch"])
+def test_a_handler_may_interrupt_any_instruction_of_a_launch(start, marker):
+    """It may hold a lock of the driver, of CUPTI or ours for good."""
+    steps = "4:" if marker == MARKER else "10:"
+    jobs = [start(ending("handler-while-launching"), RANGE=steps, MARKER=marker) for _ in range(8)]
+    for job in jobs:
+        job.wait(status=3)
+        if job.traces:
+            assert job.trace.document["stepprof"]["complete"] == job.window["complete"]
+            assert not job.window["complete"] or job.trace.passes[5] == 3
+        else:
+            assert "stepprof recover" in job.stderr
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM, signal.SIGSEGV])
+def test_a_fatal_signal_kills_as_without_us_and_leaves_the_records(start, number):
+    job = start(ending("abort"), RANGE="4:9", MARKER=MARKER)
+    wait_for(lambda: passes_on_disk(job) == {4: 3, 5: 3, 6: 3})
+    job.process.send_signal(number)
+    job.wait(status=-number)
+    assert passes_on_disk(job) == {4: 3, 5: 3, 6: 3}
+    assert not job.traces
+
+
+@pytest.mark.parametrize(("way", "status"), [("abort", -signal.SIGABRT), ("exec", 3)])
+def test_abort_and_exec_leave_the_records(start, way, status):
+    job = start(ending(way), RANGE="4:9", MARKER=MARKER)
+    wait_for(lambda: passes_on_disk(job) == {4: 3, 5: 3, 6: 3})
+    (job.folder / "go").touch()
+    job.wait(status)
+    assert passes_on_disk(job) == {4: 3, 5: 3, 6: 3}
+    assert not job.traces
+
+
+BEFORE_STALL = 8  # launches
+
+
+def stalling(step, steps):
+    """It stalls in the middle of that step, as a job does before it is killed."""
+    stall = f"launch loss in {step} {{ await go }}"
+    return script(f"repeat {steps} {{ {TRAIN_STEP.replace('launch loss', stall)} }}")
+
+
+def stalled_passes(first, step):
+    return {**dict.fromkeys(range(first, step), TRAIN_LAUNCHES), step: BEFORE_STALL}
+
+
+@pytest.mark.parametrize(
+    ("marker", "first", "step"),
+    [("auto", 1, 2), ("auto", 3, 5), ("auto", 30, 30), ("auto", 30, 32), ("sync", 30, 32)],
+)
+def test_records_reach_the_disk_before_their_step_is_certain(start, marker, first, step):
+    job = start(stalling(step, 40), RANGE=f"{first}:35", MARKER=marker)
+    wait_for(lambda: passes_on_disk(job) == stalled_passes(first, step))
+
+
+def test_so_do_the_calls_of_a_host_trace(start):
+    job = start(stalling(5, 40), RANGE="3:35", TOOL="host")
+    wait_for(lambda: passes_on_disk(job, b"cuda_driver") == stalled_passes(3, 5))
+
+
+@pytest.mark.parametrize(("first", "step"), [(1, 2), (3, 5), (30, 32)])
+def test_those_early_copies_leave_no_mark_if_the_job_goes_on(start, first, step):
+    job = start(stalling(step, 40), RANGE=f"{first}:35")
+    wait_for(lambda: passes_on_disk(job) == stalled_passes(first, step))
+    (job.folder / "go").touch()
+    job.wait()
+    assert job.trace.passes == dict.fromkeys(range(first, 35), TRAIN_LAUNCHES)
+    assert all(k["args"]["step"] == k["args"]["grid"][0] for k in job.trace.kernels)
+    assert job.window["complete"]
+    assert not partial_files(job)
