@@ -129,8 +129,10 @@ static void attach(uint64_t number)
     sp_cupti_detach_cancel();
     const char *failure = recorder()->start(&sp_config);
     /* Again, now that CUPTI has registered its own clean-up: ours must run first. */
-    if (!failure && !ever_traced)
-        (void)atexit(sp_lifecycle_exit);
+    if (!failure && !ever_traced && atexit(sp_lifecycle_exit) != 0) {
+        recorder()->stop();
+        failure = "there is no memory for an exit handler";
+    }
     tracing = !failure;
     ever_traced = ever_traced || !failure;
     if (failure)

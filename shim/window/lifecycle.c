@@ -1,6 +1,7 @@
 #include "window/lifecycle.h"
 
 #include "base/intern.h"
+#include "base/mishap.h"
 #include "base/thread.h"
 #include "collect/python_frames.h"
 #include "collect/tool.h"
@@ -66,8 +67,9 @@ static void configure_once(void)
         const struct sp_recorder *recorder = sp_tool(&sp_config)->recorder;
         if (recorder)
             recorder->configure();
-        pthread_atfork(sp_intern_lock, sp_intern_unlock, after_fork_in_child);
-    } else if (sp_config.complaints.length == 0) {
+        if (pthread_atfork(sp_intern_lock, sp_intern_unlock, after_fork_in_child) != 0)
+            sp_mishap_note_no_memory();
+    } else if (sp_config.complaints.length == 0 && !sp_mishap()) {
         sp_settings_free(&sp_config);
         sp_state_word = 0;
     }
@@ -107,12 +109,14 @@ static void describe_process(void)
         separator = ",";
     }
     sp_text_add(&members, "}");
-    sp_ledger_describe(sp_text_string(&members));
+    if (!members.failed)
+        sp_ledger_describe(sp_text_string(&members));
     sp_text_free(&members);
 }
 
 static void flush_ledger(void)
 {
+    sp_mishap_report();
     int error = sp_ledger_flush();
     if (error)
         sp_log(SP_LOG_QUIET, "the ledger in %s cannot be written: %s", sp_output_folder(),
@@ -158,6 +162,7 @@ static void keep_ledger(void)
     const char *why = exited_at ? "the program exited" : "the last window was written";
     sp_stepper_sign_off(refusal ? refusal : why);
     flush_ledger();
+    sp_mishap_report();
     sp_ledger_close();
 }
 
@@ -196,6 +201,11 @@ static void complain(void)
     }
 }
 
+static void refuse_to_start(const char *why)
+{
+    sp_log(SP_LOG_QUIET, "cannot start: %s. The program runs on, unprofiled.", why);
+}
+
 /* The state that counting begins in, or 0 if it cannot. */
 static unsigned start_counting(void)
 {
@@ -210,8 +220,7 @@ static unsigned start_counting(void)
     }
     if (error) {
         sp_log_set_deferral(NULL);
-        sp_log(SP_LOG_QUIET, "cannot start: %s. The program runs on, unprofiled.",
-               sp_error_text(error));
+        refuse_to_start(sp_error_text(error));
         return 0;
     }
     started_in = getpid();
@@ -237,7 +246,11 @@ bool sp_lifecycle_start(void)
         if (forked_while_running)
             sp_log(SP_LOG_INFO, "process %d was forked from a profiled one, and is not profiled",
                    (int)getpid());
-        unsigned state = sp_config.armed && !forked_while_running ? start_counting() : 0;
+        /* The settings, or the folder's name, may have been only partly kept. */
+        else if (sp_mishap())
+            refuse_to_start(sp_mishap());
+        bool can_start = sp_config.armed && !forked_while_running && !sp_mishap();
+        unsigned state = can_start ? start_counting() : 0;
         complain();
         if (state == 0)
             sp_state_word = 0;

@@ -427,7 +427,8 @@ void sp_stepper_sign_off(const char *why)
     sp_json_number(&members, "steps",
                    steps[SP_PHASE_LOOP] + steps[SP_PHASE_TRAIN] + steps[SP_PHASE_EVAL]);
     sp_json_string(&members, "why", why);
-    sp_ledger_line("end", sp_text_string(&members));
+    if (!members.failed)
+        sp_ledger_line("end", sp_text_string(&members));
     sp_text_free(&members);
     pthread_mutex_unlock(&lock);
 }

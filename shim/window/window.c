@@ -2,12 +2,14 @@
 
 #include "base/clock.h"
 #include "base/intern.h"
+#include "base/mishap.h"
 #include "trace/json.h"
 #include "trace/ledger.h"
 #include "trace/output.h"
 #include "window/explain.h"
 #include "window/state.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -17,7 +19,7 @@
 
 struct sp_window *sp_window_open(uint32_t id, enum sp_phase phase, uint64_t step, uint64_t ns)
 {
-    struct sp_window *window = calloc(1, sizeof *window);
+    struct sp_window *window = sp_allocated(calloc(1, sizeof *window));
     if (window)
         sp_window_begin_step(window, step, ns);
     if (!window || window->steps.count == 0) {
@@ -173,7 +175,7 @@ void sp_window_add_range(struct sp_window *window, const struct sp_event *range)
     }
     /* Clipped at the close, to enclose every call: a partial overlap would upset viewers. */
     struct sp_event copy = *range;
-    copy.name = strdup(range->name ? range->name : "");
+    copy.name = sp_allocated(strdup(range->name ? range->name : ""));
     if (!copy.name || !SP_VEC_PUSH(&window->clipped_ranges, copy))
         free((char *)copy.name);
 }
@@ -266,6 +268,10 @@ void sp_window_close(struct sp_window *window)
     write_clipped_ranges(window);
     write_steps(window);
     total_steps(window);
+    if (sp_mishap()) {
+        window->reason = sp_mishap();
+        window->reason_was_said = false;
+    }
     if (!window->reason && sp_summary_lost(&window->summary) > 0)
         window->reason = window->summary.host_only_by_choice
                              ? "some calls came faster than they could be written"
@@ -277,6 +283,8 @@ void sp_window_close(struct sp_window *window)
     sp_output_add_role_folder(&folder);
     sp_text_format(&folder, "/%s-%" PRIu64 "-%" PRIu64, sp_phase_name(window->phase),
                    window->steps.items[0].number, last_step(window)->number);
+    if ((members.failed || folder.failed) && !window->timeline.error)
+        window->timeline.error = ENOMEM;
     const char *path =
         sp_timeline_finish(&window->timeline, sp_text_string(&members), sp_text_string(&folder));
     if (!path) {
@@ -285,7 +293,8 @@ void sp_window_close(struct sp_window *window)
         add_members(&members, window);
     }
     sp_json_string(&members, "trace", path ? path + strlen(sp_output_folder()) + 1 : NULL);
-    sp_ledger_line("window", sp_text_string(&members));
+    if (!members.failed)
+        sp_ledger_line("window", sp_text_string(&members));
     report(window, path);
     sp_text_free(&members);
     sp_text_free(&folder);
