@@ -16,6 +16,7 @@
 #define MOST_QUEUED_STEPS 200000 /* for a disk that has stalled */
 #define MOST_QUEUED_LINES 250000 /* of any type: a gated schedule can have windows without end */
 #define WRITE_BYTES 65536
+#define MOST_PENDING_BYTES 8000000           /* for a disk that stays full */
 #define MOST_WINDOW_BYTES (ROTATE_BYTES / 4) /* of the lines that outlive a rotation */
 
 struct line {
@@ -48,11 +49,12 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct queue queue;
 
 /* The rest belongs to the flushing thread. */
-static struct sp_text description, window_lines, pending;
+static struct sp_text description, window_lines;
+static struct sp_text pending; /* what the file lacks; after a short write it starts in mid-line */
 static struct rollup rollups[SP_PHASE_COUNT];
-static struct sp_file file;
-static uint64_t file_bytes;
-static bool broken;
+static struct sp_file file, older_file;
+static uint64_t whole_lines_length; /* of the file */
+static bool opened, failing, closed;
 
 void sp_ledger_describe(const char *members)
 {
@@ -156,19 +158,10 @@ static void add_rollup(enum sp_phase phase, const struct rollup *rollup)
 
 static void add_opening_lines(void)
 {
-    const struct sp_identity *identity = sp_identity();
     sp_text_add(&pending, "{\"type\":\"process\"");
     sp_json_number(&pending, "format", SP_FORMAT);
     sp_json_string(&pending, "version", SP_VERSION);
-    sp_json_string(&pending, "host", identity->host);
-    sp_json_number(&pending, "pid", identity->pid);
-    sp_json_number(&pending, "rank", identity->rank);
-    if (identity->world_size > 0)
-        sp_json_number(&pending, "world_size", identity->world_size);
-    if (*identity->actor.class_name)
-        sp_json_string(&pending, "role", identity->actor.class_name);
-    if (*identity->actor.name)
-        sp_json_string(&pending, "actor", identity->actor.name);
+    sp_identity_add_members(&pending);
     sp_text_add(&pending, sp_text_string(&description));
     sp_text_add(&pending, "}\n");
     sp_text_add(&pending, sp_text_string(&window_lines));
@@ -178,42 +171,60 @@ static void add_opening_lines(void)
     }
 }
 
-static int write_pending(void)
-{
-    int error = pending.failed ? ENOMEM : sp_file_write(&file, pending.data, pending.length);
-    file_bytes += pending.length;
-    sp_text_reset(&pending);
-    return error;
-}
-
-static int create_file(const char *stem, const char *suffix)
-{
-    int error = sp_file_create(&file, stem, suffix);
-    file_bytes = 0;
-    add_opening_lines();
-    return error;
-}
-
-static int open_ledger(void)
+static int create_file(void)
 {
     struct sp_text stem = {0};
     sp_text_format(&stem, "%s/%s", sp_output_folder(), sp_identity()->stem);
-    int error = stem.failed ? ENOMEM : create_file(stem.data, ".jsonl");
+    int error = stem.failed ? ENOMEM : sp_file_create(&file, stem.data, SP_LEDGER_SUFFIX);
     sp_text_free(&stem);
+    whole_lines_length = 0;
+    if (!error)
+        sp_file_hold(&file);
     return error;
 }
 
-static int rotate(void)
+/* What does not get out is kept, so the next write goes on from the very byte. */
+static int write_pending(void)
 {
-    sp_file_close(&file);
-    struct sp_text path = file.path;
-    file.path = (struct sp_text){0};
-    struct sp_text older = {0};
-    sp_text_format(&older, "%s.1", path.data);
-    int error = rename(path.data, sp_text_string(&older)) == 0 ? create_file(path.data, "") : errno;
-    sp_text_free(&older);
-    sp_text_free(&path);
+    if (pending.failed)
+        return ENOMEM;
+    int error = file.path.length == 0 ? create_file() : 0;
+    if (error || pending.length == 0)
+        return error;
+    uint64_t before = file.length;
+    error = sp_file_write(&file, pending.data, pending.length);
+    size_t written = (size_t)(file.length - before);
+    const char *newline = memrchr(pending.data, '\n', written);
+    if (newline)
+        whole_lines_length = before + (uint64_t)(newline + 1 - pending.data);
+    pending.length -= written;
+    memmove(pending.data, pending.data + written, pending.length + 1);
     return error;
+}
+
+/* Only our own older part is replaced. If it cannot move, the next part takes another name. */
+static void rotate(void)
+{
+    sp_file_remove(&older_file);
+    sp_file_free(&older_file);
+    sp_file_close(&file);
+    char *path = strdup(sp_text_string(&file.path));
+    if (path)
+        sp_file_move(&file, path, "");
+    free(path);
+    older_file = file;
+    file = (struct sp_file){0};
+    add_opening_lines();
+}
+
+static void stop_writing(void)
+{
+    if (file.length > whole_lines_length)
+        sp_file_cut(&file, whole_lines_length);
+    sp_file_free(&file);
+    sp_file_free(&older_file);
+    sp_text_free(&pending);
+    closed = true;
 }
 
 /* A schedule can have no end, so the older half goes once there are too many. */
@@ -228,7 +239,7 @@ static void keep_window_line(const char *json)
     window_lines = newer;
 }
 
-static int add_line(const struct line *line)
+static void add_line(const struct line *line)
 {
     if (line->kind == LINE_STEP)
         add_step(&line->step);
@@ -238,10 +249,33 @@ static int add_line(const struct line *line)
         rollups[line->step.phase] = (struct rollup){0};
     if (line->kind == LINE_WINDOW)
         keep_window_line(line->json);
+}
 
-    bool full = file_bytes + pending.length >= ROTATE_BYTES;
+static int write_if_due(void)
+{
+    bool full = file.length + pending.length >= ROTATE_BYTES;
     int error = full || pending.length >= WRITE_BYTES ? write_pending() : 0;
-    return full && !error ? rotate() : error;
+    if (full && !error)
+        rotate();
+    return error;
+}
+
+static int write_lines(const struct queue *taken)
+{
+    if (!opened)
+        add_opening_lines();
+    opened = true;
+    int error = 0;
+    SP_VEC_EACH (line, &taken->lines) {
+        add_line(line);
+        if (!error)
+            error = write_if_due();
+    }
+    if (!error)
+        error = write_pending();
+    if (error && (pending.failed || pending.length > MOST_PENDING_BYTES))
+        stop_writing();
+    return error;
 }
 
 static struct queue take_queue(bool with_lines)
@@ -268,31 +302,27 @@ static void print_messages(struct queue *taken)
 
 int sp_ledger_flush(void)
 {
-    bool writable = sp_identity_is_fixed() && !broken;
-    struct queue taken = take_queue(writable || broken);
-    int error = writable && file.path.length == 0 ? open_ledger() : 0;
+    bool writable = sp_identity_is_fixed() && !closed;
+    struct queue taken = take_queue(writable || closed);
     print_messages(&taken);
-    SP_VEC_EACH (line, &taken.lines) {
-        if (writable && !error)
-            error = add_line(line);
+    int error = writable ? write_lines(&taken) : 0;
+    SP_VEC_EACH (line, &taken.lines)
         free(line->json);
-    }
     SP_VEC_FREE(&taken.lines);
-    if (writable && !error)
-        error = write_pending();
     if (writable && taken.dropped_lines > 0)
         sp_log(SP_LOG_INFO, "the ledger fell behind, and lacks %" PRIu64 " lines",
                taken.dropped_lines);
-    broken = broken || error;
-    return error;
+    if (writable && failing && !error)
+        sp_log(SP_LOG_INFO, "the ledger is being written again");
+    bool is_news = error && !failing;
+    failing = error != 0;
+    return is_news ? error : 0;
 }
 
 void sp_ledger_close(void)
 {
     sp_ledger_flush();
-    if (file.path.length > 0)
-        sp_file_close(&file);
-    broken = true;
+    stop_writing();
 }
 
 void sp_ledger_abandon(void)

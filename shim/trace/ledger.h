@@ -6,6 +6,8 @@
 #include "base/phase.h"
 #include "base/text.h"
 
+#define SP_LEDGER_SUFFIX ".jsonl"
+
 struct sp_ledger_step {
     enum sp_phase phase;
     uint64_t step, first_launch, launches;
@@ -24,7 +26,7 @@ void sp_ledger_line(const char *type, const char *members);
 
 /*
  * One thread at a time. Lines wait until the identity is fixed, since it names the file. Returns 0,
- * or an errno value once; after that only the messages go on.
+ * or an errno value when writing starts to fail. Lines then wait in memory for a later flush.
  */
 int sp_ledger_flush(void);
 /* The last flush. */

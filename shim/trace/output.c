@@ -1,7 +1,10 @@
 #include "trace/output.h"
 
+#include "base/clock.h"
 #include "base/env.h"
-#include "trace/file.h"
+#include "base/map.h"
+#include "trace/folder.h"
+#include "trace/json.h"
 #include "trace/launcher.h"
 
 #include <errno.h>
@@ -11,22 +14,33 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
+
+#define LONGEST_NAME 200
+#define DELETE 0x7f
 
 static struct sp_text folder;
 static bool is_split;
 static struct sp_identity identity;
 static atomic_bool identity_fixed;
 
-/* Names that come from a launcher or a class must stay one folder. */
-static void tame(struct sp_text *text, size_t from)
+void sp_output_add_name(struct sp_text *path, const char *name)
 {
-    for (size_t i = from; i < text->length; i++) {
-        char c = text->data[i];
-        if (c == '/' || (unsigned char)c <= ' ' || (c == '.' && i == from))
-            text->data[i] = '_';
+    size_t start = path->length;
+    sp_text_excerpt(path, name, LONGEST_NAME);
+    for (size_t i = start; i < path->length; i++) {
+        if (strchr("/ ?", path->data[i]) || (path->data[i] == '.' && i == start))
+            path->data[i] = '_';
     }
+    /* Names that differ only beyond the cut stay apart. */
+    if (strlen(name) > LONGEST_NAME)
+        sp_text_format(path, "%08" PRIx32, (uint32_t)sp_hash_text(name));
+}
+
+void sp_output_add_run(struct sp_text *path, const char *run)
+{
+    for (; *run; run++)
+        sp_text_bytes(path, (unsigned char)*run < ' ' || *run == DELETE ? "_" : run, 1);
 }
 
 static void add_output(const char *output)
@@ -46,16 +60,20 @@ static void add_output(const char *output)
 void sp_output_configure(const char *output, const char *run)
 {
     add_output(output);
+    if (sp_folder_set_output(sp_text_string(&folder)) != 0)
+        folder.failed = true;
     if (folder.length == 0 || folder.data[folder.length - 1] != '/')
         sp_text_add(&folder, "/");
 
-    size_t start = folder.length;
     if (run) {
-        sp_text_add(&folder, run);
-    } else {
-        is_split = !sp_launcher_name_run(&folder);
-        tame(&folder, start);
+        sp_output_add_run(&folder, run);
+        return;
     }
+    struct sp_text name = {0};
+    is_split = !sp_launcher_name_run(&name);
+    sp_output_add_name(&folder, sp_text_string(&name));
+    folder.failed = folder.failed || name.failed;
+    sp_text_free(&name);
 }
 
 const char *sp_output_folder(void)
@@ -67,9 +85,7 @@ void sp_output_add_role_folder(struct sp_text *text)
 {
     const char *role = sp_identity()->actor.class_name;
     sp_text_format(text, "%s%s", sp_output_folder(), *role ? "/" : "");
-    size_t start = text->length;
-    sp_text_add(text, role);
-    tame(text, start);
+    sp_output_add_name(text, role);
 }
 
 bool sp_output_is_split(void)
@@ -79,13 +95,13 @@ bool sp_output_is_split(void)
 
 int sp_output_prepare(void)
 {
-    int error = folder.failed ? ENOMEM : sp_make_folder(folder.data);
+    int run = -1;
+    int error = folder.failed ? ENOMEM : sp_folder_open(folder.data, folder.length, true, &run);
     if (error)
         return error;
-    struct stat status;
-    if (stat(folder.data, &status) == 0 && !S_ISDIR(status.st_mode))
-        return ENOTDIR;
-    return faccessat(AT_FDCWD, folder.data, W_OK | X_OK, AT_EACCESS) == 0 ? 0 : errno;
+    error = faccessat(run, ".", W_OK | X_OK, AT_EACCESS) == 0 ? 0 : errno;
+    sp_folder_close(run);
+    return error;
 }
 
 static void fix_identity(void)
@@ -95,8 +111,11 @@ static void fix_identity(void)
         identity.actor = *sp_ray_actor();
     if (gethostname(identity.host, sizeof identity.host - 1) != 0 || !identity.host[0])
         (void)snprintf(identity.host, sizeof identity.host, "host");
-    for (char *slash; (slash = strchr(identity.host, '/'));)
-        *slash = '_';
+    for (char *at = identity.host; *at; at++) {
+        if (*at == '/' || (unsigned char)*at <= ' ' || (unsigned char)*at >= DELETE)
+            *at = '_';
+    }
+    identity.started_ns = sp_clock_to_unix(sp_now());
     identity.pid = (uint32_t)getpid();
     (void)snprintf(identity.stem, sizeof identity.stem, "rank%" PRIu64 ".%s.%" PRIu32,
                    identity.rank, identity.host, identity.pid);
@@ -108,6 +127,21 @@ const struct sp_identity *sp_identity(void)
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, fix_identity);
     return &identity;
+}
+
+void sp_identity_add_members(struct sp_text *json)
+{
+    const struct sp_identity *own = sp_identity();
+    sp_json_string(json, "host", own->host);
+    sp_json_number(json, "pid", own->pid);
+    sp_json_number(json, "rank", own->rank);
+    sp_json_number(json, "started_ns", own->started_ns);
+    if (own->world_size > 0)
+        sp_json_number(json, "world_size", own->world_size);
+    if (*own->actor.class_name)
+        sp_json_string(json, "role", own->actor.class_name);
+    if (*own->actor.name)
+        sp_json_string(json, "actor", own->actor.name);
 }
 
 bool sp_identity_is_fixed(void)

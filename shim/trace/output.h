@@ -8,6 +8,7 @@
 struct sp_identity {
     uint64_t rank;
     uint64_t world_size; /* 0 if unknown */
+    uint64_t started_ns; /* Unix time; it tells apart writers that have the same stem */
     uint32_t pid;
     char host[80];
     char stem[128];            /* rank0.HOST.PID */
@@ -16,6 +17,11 @@ struct sp_identity {
 
 /* At load, before the host changes folder or starts children. `run` may be NULL. Writes no file. */
 void sp_output_configure(const char *output, const char *run);
+
+/* Adds a name that came from a launcher or a class, made fit to be one folder. */
+void sp_output_add_name(struct sp_text *path, const char *name);
+/* Adds the value of RUN, which stays as it is but for control characters. */
+void sp_output_add_run(struct sp_text *path, const char *run);
 
 /* OUTPUT/RUN, absolute. */
 const char *sp_output_folder(void);
@@ -29,5 +35,7 @@ int sp_output_prepare(void);
 /* Fixed by the first call. Launchers such as Ray set the rank after the process has started. */
 const struct sp_identity *sp_identity(void);
 bool sp_identity_is_fixed(void);
+/* As trace/json.h writes them. */
+void sp_identity_add_members(struct sp_text *json);
 
 #endif

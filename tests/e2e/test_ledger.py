@@ -18,6 +18,7 @@ def test_it_opens_with_the_process_and_closes_with_the_end(run):
         f"trial/{stem}.jsonl",
         f"trial/train-3-4/{stem}.pt.trace.json.gz",
     ]
+    assert abs(process.pop("started_ns") - job.steps[0]["start_ns"]) < 60e9
     assert process | {"version": "", "command": ""} == {
         "type": "process",
         "format": 1,

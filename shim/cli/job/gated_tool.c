@@ -5,6 +5,7 @@
 #include "cli/message.h"
 #include "cli/paths.h"
 #include "collect/tool.h"
+#include "trace/file.h"
 #include "trace/output.h"
 
 /* nsys and ncu agree on the short one, and on doubling a % in its value. */
@@ -41,7 +42,7 @@ static const char *report_path(const struct sp_settings *settings)
     int error = sp_output_prepare();
     if (error)
         sp_fail("cannot write to %s: %s. Give a writable folder with --output.",
-                sp_shown(sp_output_folder()), strerror(error));
+                sp_shown(sp_output_folder()), sp_error_text(error));
     const char *tool = sp_tool_rows[settings->tool].name;
     return sp_replaced(sp_format("%s/%s.%s", sp_output_folder(), sp_identity()->stem, tool), "%",
                        "%%");

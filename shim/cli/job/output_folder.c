@@ -1,9 +1,13 @@
 #include "cli/job/output_folder.h"
 
+#include "base/clock.h"
 #include "cli/paths.h"
 #include "cli/words.h"
+#include "trace/file.h"
+#include "trace/output.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -12,38 +16,59 @@
 #define MEGABYTE 1000000
 #define COMPRESSION 10 /* about what zlib makes of a trace */
 
-static const char *nearest_existing(const char *path)
+/* By trying: access() says yes to root in /proc, and knows nothing of quotas. */
+static int why_not_writable(int folder)
 {
-    struct stat status;
-    while (lstat(path, &status) != 0 && errno == ENOENT && strchr(path + 1, '/'))
-        path = sp_folder_of(path);
-    return lstat(path, &status) != 0 && errno == ENOENT ? sp_folder_of(path) : path;
+    const char *probe = sp_format(".stepprof-%d-%" PRIu64, (int)getpid(), sp_now());
+    if (mkdirat(folder, probe, 0700) != 0)
+        return errno;
+    unlinkat(folder, probe, AT_REMOVEDIR);
+    return 0;
 }
 
-/* By trying: access() says yes to root in /proc, and knows nothing of quotas. */
-static int why_not_writable(const char *folder)
+static bool is_missing(const char *path)
 {
-    char *probe = (char *)sp_format("%s/.stepprof-XXXXXX", folder);
-    if (!mkdtemp(probe))
-        return errno;
-    rmdir(probe);
-    return 0;
+    struct stat status;
+    return lstat(path, &status) != 0 && errno == ENOENT;
+}
+
+/* Reaches it as the library would, or else the nearest folder above it that exists. */
+static int try_folder(const char *output, const char **path, struct statvfs *disk)
+{
+    while (is_missing(*path) && strcmp(*path, sp_folder_of(*path)) != 0)
+        *path = sp_folder_of(*path);
+    /* Above OUTPUT, a link is the user's own. */
+    const char *reached = strlen(*path) < strlen(output) ? sp_format("%s/.", *path) : *path;
+    int folder = -1;
+    int error = sp_folder_set_output(reached == *path ? output : reached);
+    if (error || (error = sp_folder_open(reached, strlen(reached), false, &folder)))
+        return error;
+    error = why_not_writable(folder);
+    if (fstatvfs(folder, disk) != 0)
+        *disk = (struct statvfs){0};
+    sp_folder_close(folder);
+    return error;
 }
 
 void sp_output_folder_check(const struct sp_settings *settings, enum sp_verdict if_unwritable,
                             sp_findings *findings)
 {
-    const char *folder = sp_absolute_path(settings->output);
-    if (settings->run)
-        folder = sp_format("%s/%s", folder, settings->run);
-    const char *existing = nearest_existing(folder);
-    int error = why_not_writable(existing);
+    const char *output = sp_absolute_path(settings->output);
+    struct sp_text path = {0};
+    sp_text_add(&path, output);
+    if (settings->run) {
+        sp_text_add(&path, "/");
+        sp_output_add_run(&path, settings->run);
+    }
+    const char *folder = sp_keep(&path);
+    const char *existing = folder;
     struct statvfs disk = {0};
-    uint64_t room = statvfs(existing, &disk) == 0 ? (uint64_t)disk.f_bavail * disk.f_frsize : 0;
+    int error = try_folder(output, &existing, &disk);
+    uint64_t room = (uint64_t)disk.f_bavail * disk.f_frsize;
     if (error)
         sp_find(findings, if_unwritable, "Give a writable folder with --output.",
                 "the output folder %s cannot be written: %s: %s", sp_shown(folder),
-                sp_shown(existing), strerror(error));
+                sp_shown(existing), sp_error_text(error));
     else if (disk.f_blocks == 0) /* some network file systems give no size */
         sp_find(findings, SP_GOOD, NULL, "%s can be written", sp_shown(folder));
     else if (room < settings->max_bytes / COMPRESSION)
