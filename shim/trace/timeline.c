@@ -7,7 +7,6 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <unistd.h>
 
 #define COMPRESS_BYTES 131072
 /* Times count from midnight: ranks share the base, and a double keeps every nanosecond. */
@@ -30,38 +29,47 @@ static void compress_pending(struct sp_timeline *timeline, enum sp_gzip_flush fl
     forget_draft(timeline);
 }
 
-/* What `stepprof recover` needs, and would otherwise find only at the end. */
-static void add_window(struct sp_text *out, const char *phase, uint64_t first_step)
+static const char *phase_of(const struct sp_opening *opening)
 {
-    const char *role = sp_identity()->actor.class_name;
+    return opening->first_step == SP_UNKNOWN_STEP ? SP_UNSETTLED : sp_phase_name(opening->phase);
+}
+
+/* It starts outside the window's folder, which is named for a last step not yet known. */
+static int create_partial_file(struct sp_gzip *gzip, const struct sp_opening *opening)
+{
+    struct sp_text stem = {0};
+    sp_text_format(&stem, "%s/%s.%s", sp_output_folder(), sp_identity()->stem, phase_of(opening));
+    if (opening->first_step != SP_UNKNOWN_STEP)
+        sp_text_format(&stem, "-%" PRIu64, opening->first_step);
+    int error = stem.failed ? ENOMEM : sp_gzip_create(gzip, stem.data, SP_PARTIAL_SUFFIX);
+    if (!error)
+        sp_file_hold(&gzip->file);
+    sp_text_free(&stem);
+    return error;
+}
+
+/* What `stepprof recover` needs, and would otherwise find only at the end. */
+static void add_window(struct sp_text *out, const struct sp_opening *opening)
+{
     sp_text_add(out, ",\n\"stepprofWindow\":{\"phase\":");
-    sp_text_json(out, phase);
-    sp_json_number(out, "first_step", first_step);
-    if (*role)
-        sp_json_string(out, "role", role);
+    sp_text_json(out, phase_of(opening));
+    sp_json_number(out, "first_step", opening->first_step);
+    sp_identity_add_members(out);
+    sp_json_string(out, "tool", opening->tool);
+    sp_json_bool(out, "discrete", opening->discrete);
     sp_text_add(out, "}");
 }
 
-void sp_timeline_open(struct sp_timeline *timeline, const char *phase, uint64_t first_step,
-                      uint64_t start_ns)
+void sp_timeline_open(struct sp_timeline *timeline, const struct sp_opening *opening)
 {
     const struct sp_identity *identity = sp_identity();
     *timeline = (struct sp_timeline){.unsynced = true};
     /* An hour's margin keeps a GPU clock that runs early from giving negative times. */
-    uint64_t base = (sp_clock_to_unix(start_ns) - BASE_UNIT / 24) / BASE_UNIT * BASE_UNIT;
+    uint64_t base = (sp_clock_to_unix(opening->start_ns) - BASE_UNIT / 24) / BASE_UNIT * BASE_UNIT;
     sp_slices_init(&timeline->slices, identity->pid, base);
     struct sp_text *out = &timeline->slices.text;
 
-    /* It starts outside the window's folder, which is named for a last step not yet known. */
-    struct sp_text stem = {0};
-    sp_text_format(&stem, "%s/%s.%s", sp_output_folder(), identity->stem, phase);
-    if (first_step != 0)
-        sp_text_format(&stem, "-%" PRIu64, first_step);
-    sp_output_prepare();
-    timeline->error = stem.failed
-                          ? ENOMEM
-                          : sp_gzip_create(&timeline->gzip, stem.data, SP_TRACE_SUFFIX ".partial");
-    sp_text_free(&stem);
+    timeline->error = create_partial_file(&timeline->gzip, opening);
 
     /* Holistic Trace Analysis finds the rank by this very spelling, space included. */
     sp_text_format(out, "{\"distributedInfo\": {\"rank\": %" PRIu64, identity->rank);
@@ -69,7 +77,7 @@ void sp_timeline_open(struct sp_timeline *timeline, const char *phase, uint64_t 
         sp_text_format(out, ", \"world_size\": %" PRIu64, identity->world_size);
     sp_text_add(out, "},\n\"schemaVersion\":1,\"displayTimeUnit\":\"ms\"");
     sp_json_number(out, "baseTimeNanoseconds", base);
-    add_window(out, phase, first_step);
+    add_window(out, opening);
     sp_text_add(out, ",\n\"traceEvents\":[\n{\"ph\":\"M\",\"name\":\"process_name\",\"tid\":0");
     sp_json_number(out, "pid", identity->pid);
     sp_text_add(out, ",\"args\":{\"name\":");
@@ -148,7 +156,7 @@ const char *sp_timeline_finish(struct sp_timeline *timeline, const char *members
     compress_pending(timeline, SP_GZIP_FINISH);
     int closing_error = sp_gzip_close(&timeline->gzip);
     if (!timeline->error)
-        timeline->error = closing_error ? closing_error : sp_make_folder(folder);
+        timeline->error = closing_error;
 
     struct sp_text stem = {0};
     sp_text_format(&stem, "%s/%s", folder, sp_identity()->stem);
@@ -163,12 +171,12 @@ void sp_timeline_discard(struct sp_timeline *timeline)
 {
     sp_gzip_close(&timeline->gzip);
     if (timeline->gzip.file.path.length > 0)
-        unlink(timeline->gzip.file.path.data);
+        sp_file_remove(&timeline->gzip.file);
 }
 
 void sp_timeline_free(struct sp_timeline *timeline)
 {
     sp_slices_free(&timeline->slices);
     forget_draft(timeline);
-    sp_text_free(&timeline->gzip.file.path);
+    sp_file_free(&timeline->gzip.file);
 }

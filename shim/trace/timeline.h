@@ -2,10 +2,16 @@
 #ifndef SP_TRACE_TIMELINE_H
 #define SP_TRACE_TIMELINE_H
 
+#include "base/phase.h"
 #include "trace/gzip.h"
 #include "trace/slices.h"
 
 #define SP_TRACE_SUFFIX ".pt.trace.json.gz"
+#define SP_PARTIAL_SUFFIX SP_TRACE_SUFFIX ".partial"
+
+/* The step and the phase of a file that only holds drafts, until a real window is known. */
+#define SP_UNKNOWN_STEP 0
+#define SP_UNSETTLED "unsettled"
 
 /* Copies of events whose step is not yet certain, at the end of the partial file. */
 struct sp_draft {
@@ -24,12 +30,16 @@ struct sp_timeline {
     bool unsynced;
 };
 
-/*
- * Creates the partial file in the run's folder. `first_step` is 0 if no step is known. The timeline
- * must not move, and is always freed.
- */
-void sp_timeline_open(struct sp_timeline *timeline, const char *phase, uint64_t first_step,
-                      uint64_t start_ns);
+/* What is known of a window when its first event is written. */
+struct sp_opening {
+    enum sp_phase phase;
+    uint64_t first_step, start_ns;
+    const char *tool;
+    bool discrete;
+};
+
+/* Creates the partial file in the run's folder. The timeline must not move, and is always freed. */
+void sp_timeline_open(struct sp_timeline *timeline, const struct sp_opening *opening);
 
 /* A PUSH or START event is a whole range here, with its `end` set. */
 void sp_timeline_event(struct sp_timeline *timeline, const struct sp_event *event, uint64_t step);

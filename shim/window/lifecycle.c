@@ -9,6 +9,7 @@
 #include "trace/json.h"
 #include "trace/ledger.h"
 #include "trace/output.h"
+#include "trace/secrets.h"
 #include "window/admission.h"
 #include "window/control.h"
 #include "window/gate.h"
@@ -89,10 +90,7 @@ bool sp_lifecycle_is_armed_here(void)
 
 void sp_lifecycle_set_command(int count, char *const *arguments)
 {
-    for (int i = 0; i < count && arguments[i] && command.length < LONGEST_COMMAND; i++) {
-        sp_text_add(&command, i ? " " : "");
-        sp_text_excerpt(&command, arguments[i], LONGEST_COMMAND - command.length);
-    }
+    sp_secrets_add_command(&command, count, arguments, LONGEST_COMMAND);
 }
 
 static void describe_process(void)

@@ -39,10 +39,14 @@ static struct sp_timeline *timeline_of(struct sp_window *window)
 {
     if (window->has_timeline)
         return &window->timeline;
-    uint64_t first = window->steps.items[0].number;
-    sp_timeline_open(&window->timeline,
-                     first == SP_UNKNOWN_STEP ? "unsettled" : sp_phase_name(window->phase), first,
-                     sp_window_start(window));
+    struct sp_opening opening = {
+        .phase = window->phase,
+        .first_step = window->steps.items[0].number,
+        .start_ns = sp_window_start(window),
+        .tool = sp_tool_rows[sp_config.tool].name,
+        .discrete = sp_config.discrete_phases & 1U << window->phase,
+    };
+    sp_timeline_open(&window->timeline, &opening);
     window->has_timeline = true;
     return &window->timeline;
 }

@@ -6,9 +6,6 @@
 #include "base/phase.h"
 #include "trace/timeline.h"
 
-/* The one step of a window that only holds drafts, until a real window is known. */
-#define SP_UNKNOWN_STEP 0
-
 struct sp_window_step {
     uint64_t number;
     uint64_t start, end;  /* `end` is SP_NEVER while it runs */
