@@ -104,7 +104,8 @@ static void end_turn(struct sp_markers *markers, enum sp_phase phase)
 
 static void take_work(struct sp_markers *markers, const struct sp_signal *signal)
 {
-    if (markers->next != SP_NEXT_AWAITED)
+    /* A thread that was held up may report, after a sync, a launch that it began before. */
+    if (markers->next != SP_NEXT_AWAITED || signal->at.ns < markers->synced_ns)
         return;
     markers->next = SP_NEXT_UNCLAIMED;
     markers->next_start = signal->at;
@@ -131,8 +132,10 @@ static void take_sync(struct sp_markers *markers, enum sp_phase phase,
                       const struct sp_signal *signal)
 {
     /* A turn that has launched nothing goes on, so syncs with no launch between count once. */
-    if (markers->next != SP_NEXT_AWAITED && signal->at.launch > markers->next_start.launch)
-        end_turn(markers, phase);
+    if (markers->next == SP_NEXT_AWAITED || signal->at.launch <= markers->next_start.launch)
+        return;
+    end_turn(markers, phase);
+    markers->synced_ns = signal->at.ns;
 }
 
 static void follow_updates(struct sp_markers *markers, const struct sp_signal *launch)

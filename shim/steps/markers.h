@@ -30,6 +30,7 @@ struct sp_markers {
         SP_NEXT_BEGUN,
     } next;
     struct sp_moment next_start;
+    uint64_t synced_ns; /* when a sync last ended a turn */
     struct sp_updates updates;
 };
 
