@@ -9,6 +9,8 @@
 #define SP_TLS _Thread_local __attribute__((tls_model("initial-exec")))
 #define SP_PRINTF(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 #define SP_INLINE static inline __attribute__((always_inline))
+/* For what dlsym runs: a sanitizer calls that as it starts, before its own checks can work. */
+#define SP_UNSANITIZED __attribute__((no_sanitize("address", "thread")))
 #define SP_LIKELY(condition) __builtin_expect(!!(condition), 1)
 
 #define SP_COUNT(array) (sizeof(array) / sizeof((array)[0]))

@@ -1,7 +1,12 @@
 #include "base/loader.h"
 
+#include "base/clock.h"
+#include "base/thread.h"
+
 #include <dlfcn.h>
+#include <errno.h>
 #include <link.h>
+#include <pthread.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -11,10 +16,82 @@
 #define OLDEST_GLIBC "GLIBC_2.17"
 #endif
 
+/* The other side may be waiting for the waiter, as when a library's constructor forks. */
+#define LONGEST_WAIT (10 * SP_SECOND)
+#define POLL (100 * SP_US)
+
 _Atomic sp_dlsym_function sp_next_dlsym;
 
+/* How many threads have one side's turn: that side's value, times their number. */
+enum side {
+    LOADING = 1,
+    FORKING = -1,
+};
+static _Atomic int turn;
+/* A fork handler, or a constructor, may come back here on a thread that has a turn already. */
+static SP_TLS unsigned nesting;
+static SP_TLS int taken;
+
+static void take_turn(enum side side)
+{
+    if (nesting++ > 0)
+        return;
+    int saved_errno = errno;
+    uint64_t deadline = 0;
+    for (int held = turn; !taken; held = turn) {
+        if (held * side >= 0) {
+            taken = atomic_compare_exchange_weak(&turn, &held, held + side) ? side : 0;
+            continue;
+        }
+        deadline = deadline ? deadline : sp_now() + LONGEST_WAIT;
+        if (sp_now() > deadline)
+            break;
+        sp_sleep(POLL);
+    }
+    errno = saved_errno;
+}
+
+static void end_turn(void)
+{
+    if (--nesting > 0)
+        return;
+    turn -= taken;
+    taken = 0;
+}
+
+static void before_fork(void)
+{
+    take_turn(FORKING);
+}
+
+static void after_fork_in_child(void)
+{
+    turn = taken;
+    end_turn();
+}
+
+bool sp_loader_exclude_forks(void)
+{
+    return pthread_atfork(before_fork, end_turn, after_fork_in_child) == 0;
+}
+
+void *sp_loader_open(const char *path, int flags)
+{
+    take_turn(LOADING);
+    void *handle = dlopen(path, flags);
+    end_turn();
+    return handle;
+}
+
+static void iterate(int (*visit)(struct dl_phdr_info *, size_t, void *), void *context)
+{
+    take_turn(LOADING);
+    dl_iterate_phdr(visit, context);
+    end_turn();
+}
+
 /* Takes no lock and allocates nothing: an allocator may call dlsym while it starts. */
-sp_dlsym_function sp_loader_dlsym(void)
+SP_UNSANITIZED sp_dlsym_function sp_loader_dlsym(void)
 {
     if (!sp_next_dlsym) {
         sp_dlsym_function libc = (sp_dlsym_function)dlvsym(RTLD_NEXT, "dlsym", OLDEST_GLIBC);
@@ -65,7 +142,7 @@ static int match_address(struct dl_phdr_info *object, size_t size, void *context
 const char *sp_loader_path_of(const void *address)
 {
     struct address_search search = {(uintptr_t)address, NULL};
-    dl_iterate_phdr(match_address, &search);
+    iterate(match_address, &search);
     return search.path;
 }
 
@@ -83,7 +160,7 @@ static int visit_object(struct dl_phdr_info *object, size_t size, void *context)
 
 void sp_loader_each(bool (*visit)(const char *path, void *context), void *context)
 {
-    dl_iterate_phdr(visit_object, &(struct visitor){visit, context});
+    iterate(visit_object, &(struct visitor){visit, context});
 }
 
 bool sp_loader_is_named(const char *path, const char *prefix)

@@ -30,4 +30,13 @@ void sp_loader_each(bool (*visit)(const char *path, void *context), void *contex
 /* Whether the file name in `path`, which may be NULL, starts with `prefix`. */
 bool sp_loader_is_named(const char *path, const char *prefix);
 
+/*
+ * A child that is forked while another thread loads or lists libraries inherits the loader half-way
+ * and locked, and its own dlopen hangs or aborts. From now on, a fork waits for our use of it.
+ * False if memory has run out.
+ */
+bool sp_loader_exclude_forks(void);
+/* dlopen, never beside a fork. It leaves dlerror() to the caller. */
+void *sp_loader_open(const char *path, int flags);
+
 #endif

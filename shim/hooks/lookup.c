@@ -9,14 +9,14 @@
 #include <errno.h>
 
 /* Not strcmp: the host may have interposed it, with code that calls dlsym. */
-static bool same_name(const char *a, const char *b)
+SP_UNSANITIZED static bool same_name(const char *a, const char *b)
 {
     for (; *a && *a == *b; a++)
         b++;
     return *a == *b;
 }
 
-static const struct sp_entry *entry_named(const char *symbol)
+SP_UNSANITIZED static const struct sp_entry *entry_named(const char *symbol)
 {
     static const struct sp_entry_table *const tables[] = {&sp_resolver_entries, &sp_driver_entries,
                                                           &sp_cupti_entries};
@@ -133,7 +133,7 @@ static void *look_up_hooked(void *handle, const char *name)
     return found;
 }
 
-sp_dlsym_function sp_dlsym_choose(void *handle, const char *name)
+SP_UNSANITIZED sp_dlsym_function sp_dlsym_choose(void *handle, const char *name)
 {
     sp_dlsym_function next = sp_loader_dlsym();
     if (!name || !entry_named(name))
