@@ -18,6 +18,8 @@ LIBRARY = BUILD / "libstepprof.so"
 SIM = BUILD / "sim"
 PROGRAMS = BUILD / "e2e"
 STREAMS = ROOT.parent / "shared/streams"
+# Every wait is this many times longer under a sanitizer.
+SLOWDOWN = int(os.environ.get("STEPPROF_SLOWDOWN", "1"))
 
 # One iteration of a small training loop, in the words of e2e/programs/script.c.
 TRAIN_STEP = (
@@ -44,7 +46,7 @@ def strict_json(data):
 
 
 def wait_for(condition, timeout=30):
-    deadline = time.monotonic() + timeout
+    deadline = time.monotonic() + timeout * SLOWDOWN
     while not (result := condition()):
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.02)
@@ -134,7 +136,7 @@ class Job:
 
     def wait(self, status=0, timeout=60):
         try:
-            self.process.wait(timeout)
+            self.process.wait(timeout * SLOWDOWN)
         finally:
             self.stop()
         assert self.process.returncode == status, self.stderr

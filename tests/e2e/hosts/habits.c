@@ -1,4 +1,5 @@
 /* habits SCENARIO: things that programs do to their own process. The tests' window is 4:6. */
+#include "base/compiler.h"
 #include "steps.h"
 
 #include <fcntl.h>
@@ -136,7 +137,7 @@ static atomic_bool holds_next_key;
 static sem_t key_held, key_released;
 
 /* The library makes a key as it starts, so this is a place to catch it half-way. */
-int pthread_key_create(pthread_key_t *key, void (*destroy)(void *))
+SP_UNSANITIZED int pthread_key_create(pthread_key_t *key, void (*destroy)(void *))
 {
     if (atomic_exchange(&holds_next_key, false)) {
         sem_post(&key_held);

@@ -1,0 +1,1 @@
+"""The stress test, and what the suites need under a sanitizer."""
