@@ -1,6 +1,7 @@
 #include "window/lifecycle.h"
 
 #include "base/intern.h"
+#include "base/loader.h"
 #include "base/mishap.h"
 #include "base/thread.h"
 #include "collect/python_frames.h"
@@ -68,7 +69,8 @@ static void configure_once(void)
         const struct sp_recorder *recorder = sp_tool(&sp_config)->recorder;
         if (recorder)
             recorder->configure();
-        if (pthread_atfork(sp_intern_lock, sp_intern_unlock, after_fork_in_child) != 0)
+        if (pthread_atfork(sp_intern_lock, sp_intern_unlock, after_fork_in_child) != 0 ||
+            !sp_loader_exclude_forks())
             sp_mishap_note_no_memory();
     } else if (sp_config.complaints.length == 0 && !sp_mishap()) {
         sp_settings_free(&sp_config);

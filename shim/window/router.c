@@ -206,6 +206,9 @@ void sp_router_orphan(const struct sp_event *record)
 {
     SP_VEC_EACH (entry, &windows) {
         struct sp_window *window = *entry;
+        /* Ids are handed out before our hook runs, so those of other steps mingle with its own. */
+        if (!window->lacks_record && losses.count == 0)
+            continue;
         if (record->correlation < window->first_correlation ||
             record->correlation > window->last_correlation)
             continue;
@@ -221,6 +224,8 @@ void sp_router_orphan(const struct sp_event *record)
 enum sp_route sp_router_call(const struct sp_event *call, bool linked)
 {
     struct place place = place_at(call->start);
+    if (place.window && !call->recorded)
+        place.window->lacks_record = true;
     if (place.window && sp_op_is_launch(call->op)) {
         place.window->summary.launches++;
         place.window->summary.launches_recorded += call->recorded;

@@ -24,6 +24,7 @@ struct sp_window {
     bool reason_was_said;
 
     uint32_t first_correlation, last_correlation;
+    bool lacks_record;             /* one of its calls has had no GPU record */
     uint64_t host_start, host_end; /* of all the calls written */
     size_t steps_written;          /* through the last that has an event */
     SP_VEC(struct sp_event) clipped_ranges;

@@ -138,9 +138,9 @@ static void route_due_events(uint64_t horizon)
     SP_VEC_FREE(&due);
 }
 
-static void route_events(uint64_t horizon, bool expire_orphans)
+/* Drops the events that were due, and routes the GPU records that will never be linked. */
+static void sweep_spool(uint64_t horizon, bool expire_orphans)
 {
-    route_due_events(horizon);
     size_t kept = 0;
     SP_VEC_EACH (event, &spool) {
         if (event->kind == SP_EVENT_GPU && event->at == 0 &&
@@ -173,8 +173,9 @@ static void advance(uint64_t horizon, uint64_t delivered, bool expire_orphans)
 {
     if (sp_linker_adopt(&linker, spool.items, spool.count, SP_MIN(horizon, delivered)))
         link_gpu_records();
-    route_events(horizon, expire_orphans);
+    route_due_events(horizon);
     sp_linker_retire(&linker, horizon, delivered, route_call);
+    sweep_spool(horizon, expire_orphans);
     sp_router_loss(&evicted);
     evicted = (struct sp_loss){0};
 }
