@@ -1,6 +1,7 @@
 #include "base/intern.h"
 
 #include "base/map.h"
+#include "base/mishap.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -21,7 +22,7 @@ static const char *find_or_add(const char *text, uint64_t key)
     }
     if (pool_bytes >= POOL_CAP_BYTES)
         return NULL;
-    char *copy = strdup(text);
+    char *copy = sp_allocated(strdup(text));
     char **slot = copy ? sp_map_put(&pool, key) : NULL;
     if (!slot) {
         free(copy);
@@ -39,6 +40,14 @@ const char *sp_intern(const char *text)
     const char *copy = find_or_add(text, key);
     sp_intern_unlock();
     return copy ? copy : "(name not kept)";
+}
+
+void sp_intern_after_fork(void)
+{
+    /* It may be half changed. The copies stay valid, and new ones are made as needed. */
+    if (pthread_mutex_trylock(&lock) != 0)
+        pool = SP_MAP_OF(char *);
+    pthread_mutex_init(&lock, NULL);
 }
 
 void sp_intern_lock(void)

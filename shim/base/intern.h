@@ -8,7 +8,12 @@
  */
 const char *sp_intern(const char *text);
 
-/* Hold the pool across fork(), so that the child finds it usable. */
+/*
+ * In a forked child. The pool is not held across the fork: a signal handler that forks may have
+ * interrupted the very thread that holds it.
+ */
+void sp_intern_after_fork(void);
+
 void sp_intern_lock(void);
 void sp_intern_unlock(void);
 

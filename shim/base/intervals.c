@@ -1,10 +1,14 @@
 #include "base/intervals.h"
 
 #include "base/compiler.h"
+#include "base/mishap.h"
 
 #include <string.h>
 
 #define BLOCK_CAPACITY 255
+/* A program may use a new stream, and so a new set, for each kernel. */
+#define FIRST_CAPACITY 3
+#define MOST_BLOCKS 512
 
 struct interval {
     uint64_t start, end;
@@ -12,7 +16,8 @@ struct interval {
 
 struct sp_interval_block {
     size_t count;
-    struct interval items[BLOCK_CAPACITY];
+    size_t capacity;
+    struct interval items[];
 };
 
 struct place {
@@ -49,9 +54,18 @@ static const struct interval *interval_at(const struct sp_intervals *set, struct
     return place.index < block->count ? &block->items[place.index] : NULL;
 }
 
+static struct sp_interval_block *resize(struct sp_interval_block *block, size_t capacity)
+{
+    block = sp_allocated(realloc(block, sizeof *block + capacity * sizeof block->items[0]));
+    if (block)
+        block->capacity = capacity;
+    return block;
+}
+
 static struct sp_interval_block *add_block(struct sp_intervals *set, size_t position)
 {
-    struct sp_interval_block *block = malloc(sizeof *block);
+    struct sp_interval_block *block =
+        resize(NULL, set->blocks.count ? BLOCK_CAPACITY : FIRST_CAPACITY);
     if (!block || !SP_VEC_PUSH(&set->blocks, block)) {
         free(block);
         return NULL;
@@ -66,7 +80,12 @@ static struct sp_interval_block *add_block(struct sp_intervals *set, size_t posi
 static bool insert(struct sp_intervals *set, struct place place, struct interval interval)
 {
     struct sp_interval_block *block = set->blocks.items[place.block];
-    if (block->count == BLOCK_CAPACITY) {
+    if (block->count == block->capacity && block->capacity < BLOCK_CAPACITY) {
+        block = resize(block, block->capacity * 2 + 1);
+        if (!block)
+            return false;
+        set->blocks.items[place.block] = block;
+    } else if (block->count == BLOCK_CAPACITY) {
         struct sp_interval_block *upper = add_block(set, place.block + 1);
         if (!upper)
             return false;
@@ -86,6 +105,14 @@ static bool insert(struct sp_intervals *set, struct place place, struct interval
     block->count++;
     set->total += interval.end - interval.start;
     return true;
+}
+
+static void forget_oldest_gaps(struct sp_intervals *set)
+{
+    struct sp_interval_block *oldest = set->blocks.items[0];
+    set->blocks.items[1]->items[0].start = oldest->items[0].start;
+    SP_VEC_REMOVE(&set->blocks, 0, 1);
+    free(oldest);
 }
 
 bool sp_intervals_overlap(const struct sp_intervals *set, uint64_t start, uint64_t end)
@@ -108,6 +135,8 @@ bool sp_intervals_add(struct sp_intervals *set, uint64_t start, uint64_t end)
         struct interval gap = {start, next ? SP_MIN(next->start, end) : end};
         if (!insert(set, place, gap))
             return false;
+        if (set->blocks.count > MOST_BLOCKS)
+            forget_oldest_gaps(set);
         start = gap.end;
     }
     return true;

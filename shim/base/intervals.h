@@ -6,7 +6,10 @@
 
 #include <stdint.h>
 
-/* All zeros is the empty set. Sorted in blocks, so that a late arrival moves little memory. */
+/*
+ * All zeros is the empty set. Sorted in blocks, so that a late arrival moves little memory. At 2 MB
+ * its oldest gaps are forgotten: they count as taken from then on, and `total` stays as it is.
+ */
 struct sp_intervals {
     SP_VEC(struct sp_interval_block *) blocks;
     uint64_t total; /* the length of the union */

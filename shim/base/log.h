@@ -22,7 +22,7 @@ SP_PRINTF(2) void sp_log(enum sp_log_level level, const char *format, ...);
 
 /* Writes to stderr now, if the level allows. */
 void sp_log_write(enum sp_log_level level, const char *message);
-/* Async-signal-safe. A closed pipe raises no SIGPIPE. */
+/* Async-signal-safe, and raises no signal. Gives up on a stderr that takes nothing for 2 s. */
 void sp_log_write_raw(const char *bytes, size_t count);
 
 #endif

@@ -1,5 +1,8 @@
 #include "base/map.h"
 
+#include "base/mishap.h"
+#include "base/pages.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -28,20 +31,19 @@ static struct slot *probe(const struct sp_map *map, uint64_t tag)
     }
 }
 
-static bool rebuild(struct sp_map *map, size_t capacity, bool (*keep)(uint64_t, void *, void *),
-                    void *context)
+static bool rebuild(struct sp_map *map, size_t capacity)
 {
     struct sp_map fresh = {map->value_size, 0, capacity, calloc(capacity, slot_size(map))};
-    if (!fresh.slots)
+    if (!sp_allocated(fresh.slots))
         return false;
     for (size_t i = 0; i < map->capacity; i++) {
         struct slot *slot = slot_at(map, i);
-        if (slot->tag != 0 && (!keep || keep(slot->tag - 1, slot->value, context))) {
+        if (slot->tag != 0) {
             memcpy(probe(&fresh, slot->tag), slot, slot_size(map));
             fresh.count++;
         }
     }
-    free(map->slots);
+    sp_pages_free(map->slots, map->capacity * slot_size(map));
     *map = fresh;
     return true;
 }
@@ -57,7 +59,7 @@ void *sp_map_get(const struct sp_map *map, uint64_t key)
 void *sp_map_put(struct sp_map *map, uint64_t key)
 {
     bool crowded = (map->count + 1) * 4 > map->capacity * 3;
-    if (crowded && !rebuild(map, map->capacity ? map->capacity * 2 : 16, NULL, NULL))
+    if (crowded && !rebuild(map, map->capacity ? map->capacity * 2 : 16))
         return sp_map_get(map, key);
     struct slot *slot = probe(map, key + 1);
     if (slot->tag == 0) {
@@ -77,16 +79,41 @@ void *sp_map_next(const struct sp_map *map, size_t *cursor)
     return NULL;
 }
 
+/* Later members of the run move up into the hole, unless that lies before their own place. */
+static void remove_at(struct sp_map *map, size_t hole)
+{
+    size_t mask = map->capacity - 1;
+    for (size_t at = (hole + 1) & mask; slot_at(map, at)->tag != 0; at = (at + 1) & mask) {
+        size_t strayed = (at - sp_hash_number(slot_at(map, at)->tag)) & mask;
+        if (strayed >= ((at - hole) & mask)) {
+            memcpy(slot_at(map, hole), slot_at(map, at), slot_size(map));
+            hole = at;
+        }
+    }
+    memset(slot_at(map, hole), 0, slot_size(map));
+    map->count--;
+}
+
 void sp_map_filter(struct sp_map *map, bool (*keep)(uint64_t key, void *value, void *context),
                    void *context)
 {
-    if (map->count > 0)
-        rebuild(map, map->capacity, keep, context);
+    if (map->count == 0)
+        return;
+    /* From an empty slot, so that no member moves into the part already seen. */
+    size_t first = 0;
+    while (slot_at(map, first)->tag != 0)
+        first++;
+    for (size_t i = 1; i < map->capacity; i++) {
+        size_t index = (first + i) & (map->capacity - 1);
+        struct slot *slot = slot_at(map, index);
+        while (slot->tag != 0 && !keep(slot->tag - 1, slot->value, context))
+            remove_at(map, index);
+    }
 }
 
 void sp_map_clear(struct sp_map *map)
 {
-    free(map->slots);
+    sp_pages_free(map->slots, map->capacity * slot_size(map));
     *map = (struct sp_map){.value_size = map->value_size};
 }
 

@@ -21,7 +21,7 @@ void *sp_map_get(const struct sp_map *map, uint64_t key);
 void *sp_map_put(struct sp_map *map, uint64_t key);
 /* Start with *cursor at 0; NULL after the last value. */
 void *sp_map_next(const struct sp_map *map, size_t *cursor);
-/* Removes the entries that `keep` refuses. Removes none if memory has run out. */
+/* Removes the entries that `keep` refuses. It allocates nothing. */
 void sp_map_filter(struct sp_map *map, bool (*keep)(uint64_t key, void *value, void *context),
                    void *context);
 /* Leaves the map empty and usable. */

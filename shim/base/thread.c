@@ -1,11 +1,16 @@
 #include "base/thread.h"
 
 #include "base/clock.h"
+#include "base/guest.h"
+#include "base/last_thread.h"
+#include "base/mishap.h"
 
 #include <errno.h>
 #include <limits.h>
+#include <link.h>
 #include <linux/futex.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
@@ -22,6 +27,40 @@ struct birth {
     void (*run)(void);
 };
 
+/* Written once, at load. */
+static cpu_set_t first_cpus;
+static size_t tls_bytes; /* glibc takes these out of every thread's stack */
+static atomic_bool prepared;
+
+static int add_tls(struct dl_phdr_info *object, size_t size, void *unused)
+{
+    (void)size, (void)unused;
+    for (int i = 0; i < object->dlpi_phnum; i++) {
+        if (object->dlpi_phdr[i].p_type == PT_TLS)
+            tls_bytes += object->dlpi_phdr[i].p_memsz;
+    }
+    return 0;
+}
+
+void sp_thread_prepare(void)
+{
+    sched_getaffinity(0, sizeof first_cpus, &first_cpus);
+    dl_iterate_phdr(add_tls, NULL);
+    prepared = true;
+}
+
+/* Failure is harmless in both. */
+static void make_way(void)
+{
+    int policy = sched_getscheduler(0);
+    if (policy == SCHED_FIFO || policy == SCHED_RR)
+        sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){0});
+    cpu_set_t cpus;
+    if (prepared && CPU_COUNT(&first_cpus) > 1 && sched_getaffinity(0, sizeof cpus, &cpus) == 0 &&
+        CPU_COUNT(&cpus) == 1)
+        sched_setaffinity(0, sizeof first_cpus, &first_cpus);
+}
+
 static void *thread_main(void *argument)
 {
     struct birth birth = *(struct birth *)argument;
@@ -29,6 +68,7 @@ static void *thread_main(void *argument)
     sp_thread_inside = true;
     sp_thread_is_ours = true;
     pthread_setname_np(pthread_self(), birth.name);
+    make_way();
     birth.run();
     return NULL;
 }
@@ -43,9 +83,10 @@ int sp_thread_start(const char *name, void (*run)(void))
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES + (prepared ? tls_bytes : 0));
 
-    /* The thread inherits this mask, so no signal can reach it even at birth. */
+    /* The thread inherits this mask and these modes, so no signal can reach it even at birth. */
+    struct sp_guest guest = sp_guest_enter();
     sigset_t all;
     sigset_t previous;
     sigfillset(&all);
@@ -53,10 +94,13 @@ int sp_thread_start(const char *name, void (*run)(void))
     pthread_t thread;
     int error = pthread_create(&thread, &attributes, thread_main, birth);
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    sp_guest_leave(&guest);
 
     pthread_attr_destroy(&attributes);
     if (error)
         free(birth);
+    else
+        sp_last_thread_watch();
     return error;
 }
 
@@ -74,8 +118,10 @@ bool sp_thread_has_stack(size_t bytes)
     if (syscall(SYS_gettid) == getpid())
         return true;
     pthread_attr_t attributes;
-    if (pthread_getattr_np(pthread_self(), &attributes) != 0)
+    if (pthread_getattr_np(pthread_self(), &attributes) != 0) {
+        sp_mishap_note_no_memory();
         return false;
+    }
     void *lowest = NULL;
     size_t size = 0;
     pthread_attr_getstack(&attributes, &lowest, &size);

@@ -13,7 +13,16 @@
 extern SP_HIDDEN SP_TLS bool sp_thread_inside;
 extern SP_HIDDEN SP_TLS bool sp_thread_is_ours;
 
-/* Starts a detached thread on which no host signal handler runs. Returns 0 or an errno value. */
+#define SP_THREAD_PREFIX "stepprof-"
+
+/* At load, before the host has pinned its threads. */
+void sp_thread_prepare(void);
+
+/*
+ * Starts a detached thread, whose name begins with SP_THREAD_PREFIX. No host signal handler runs on
+ * it, and it takes over neither a real-time priority nor a pin to one CPU, with which it would
+ * compete with the caller. Returns 0 or an errno value.
+ */
 int sp_thread_start(const char *name, void (*run)(void));
 
 /* The kernel's id for the calling thread. One system call per thread. */

@@ -70,8 +70,7 @@ static const char *enable_kinds(void)
     if (!failure && !any_is_on())
         failure = SP_CUPTI_TRY(SetThreadIdType, CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
     if (!failure)
-        failure = SP_CUPTI_TRY(ActivityRegisterCallbacks, sp_cupti_buffer_requested,
-                               sp_cupti_buffer_completed);
+        failure = sp_cupti_buffers_take_over();
     if (!failure)
         take_drop_count(); /* an earlier owner's */
     drops_counted_ns = sp_now();

@@ -1,39 +1,91 @@
 #include "collect/cupti_buffers.h"
 
+#include "base/guest.h"
+#include "base/mishap.h"
+#include "base/pages.h"
 #include "collect/cupti_host.h"
 #include "collect/cupti_records.h"
 
 #include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* The least that NVIDIA suggests: a buffer is withheld whole until its last kernel has run. */
 #define BUFFER_BYTES ((size_t)1 << 20)
 #define SMALLEST_BYTES ((size_t)4096)
+/* Set aside for when memory runs out. Their pages are not touched until then. */
+#define SPARES 16
+#define SPARE_BYTES (BUFFER_BYTES / 4)
 
 struct buffer {
     struct buffer *next;
     uint64_t number;
+    size_t bytes;
+    bool is_spare;
     uint64_t records[]; /* for their alignment */
 };
 
 /* Requests arrive under CUPTI's own lock, so this one is never held across a CUPTI call. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct buffer *outstanding;
+static struct buffer *outstanding, *spares;
+static atomic_bool collecting;
 static uint64_t issued_count, disowned_count;
 
-void CUPTIAPI sp_cupti_buffer_requested(uint8_t **buffer, size_t *size, size_t *most_records)
+static struct buffer *new_buffer(size_t bytes)
 {
+    /* Zeroed, because the host may have promised CUPTI that its buffers are. */
+    struct buffer *buffer = calloc(1, sizeof *buffer + bytes);
+    if (buffer)
+        buffer->bytes = bytes;
+    return buffer;
+}
+
+static void add_spare(struct buffer *buffer)
+{
+    pthread_mutex_lock(&lock);
+    buffer->is_spare = true;
+    buffer->next = spares;
+    spares = buffer;
+    pthread_mutex_unlock(&lock);
+}
+
+static struct buffer *take_spare(void)
+{
+    pthread_mutex_lock(&lock);
+    struct buffer *buffer = spares;
+    spares = buffer ? buffer->next : NULL;
+    pthread_mutex_unlock(&lock);
+    return buffer;
+}
+
+static void release(struct buffer *buffer)
+{
+    if (buffer->is_spare) {
+        memset(buffer->records, 0, buffer->bytes);
+        add_spare(buffer);
+    } else {
+        sp_pages_free(buffer, sizeof *buffer + buffer->bytes);
+    }
+}
+
+static void CUPTIAPI on_request(uint8_t **buffer, size_t *size, size_t *most_records)
+{
+    /* CUPTI has refused to take the host's callbacks back. */
+    CUpti_BuffersCallbackRequestFunc hosts = sp_cupti_host.request;
+    if (!collecting && hosts) {
+        hosts(buffer, size, most_records);
+        return;
+    }
     /* A refusal can crash CUPTI before 12.9, so any buffer is better than none. */
     int saved_errno = errno;
-    size_t bytes = BUFFER_BYTES;
-    struct buffer *fresh;
-    /* Zeroed, because the host may have promised CUPTI that its buffers are. */
-    while (!(fresh = calloc(1, sizeof *fresh + bytes)) && bytes > SMALLEST_BYTES)
-        bytes /= 4;
+    struct buffer *fresh = NULL;
+    for (size_t bytes = BUFFER_BYTES; !fresh && bytes >= SMALLEST_BYTES; bytes /= 4)
+        fresh = new_buffer(bytes);
     errno = saved_errno;
+    fresh = sp_allocated(fresh ? fresh : take_spare());
     *buffer = fresh ? (uint8_t *)fresh->records : NULL;
-    *size = fresh ? bytes : 0;
+    *size = fresh ? fresh->bytes : 0;
     *most_records = 0;
     if (!fresh)
         return;
@@ -52,12 +104,12 @@ static struct buffer **link_to(const uint8_t *records)
     return link;
 }
 
-void CUPTIAPI sp_cupti_buffer_completed(CUcontext context, uint32_t stream, uint8_t *buffer,
-                                        size_t size, size_t valid_size)
+static void CUPTIAPI on_completion(CUcontext context, uint32_t stream, uint8_t *buffer, size_t size,
+                                   size_t valid_size)
 {
     pthread_mutex_lock(&lock);
     struct buffer *ours = *link_to(buffer);
-    bool wanted = ours && ours->number > disowned_count;
+    bool wanted = ours && collecting && ours->number > disowned_count;
     pthread_mutex_unlock(&lock);
 
     if (!ours) {
@@ -67,12 +119,15 @@ void CUPTIAPI sp_cupti_buffer_completed(CUcontext context, uint32_t stream, uint
             complete(context, stream, buffer, size, valid_size);
         return;
     }
+    /* A flush of the host's own runs this on its thread. */
+    struct sp_guest guest = sp_guest_enter();
     if (wanted && valid_size > 0)
         sp_cupti_records_read(buffer, valid_size);
     pthread_mutex_lock(&lock);
     *link_to(buffer) = ours->next;
     pthread_mutex_unlock(&lock);
-    free(ours);
+    release(ours);
+    sp_guest_leave(&guest);
 }
 
 uint64_t sp_cupti_buffers_issued(void)
@@ -101,14 +156,29 @@ bool sp_cupti_buffers_are_out(void)
     return any;
 }
 
+const char *sp_cupti_buffers_take_over(void)
+{
+    static size_t spares_made;
+    for (; spares_made < SPARES; spares_made++) {
+        struct buffer *spare = new_buffer(SPARE_BYTES);
+        if (!spare)
+            return "there is no memory for CUPTI's buffers";
+        add_spare(spare);
+    }
+    collecting = true;
+    return SP_CUPTI_TRY(ActivityRegisterCallbacks, on_request, on_completion);
+}
+
 void sp_cupti_buffers_hand_back(void)
 {
+    /* Nor are the records of a kind that CUPTI would not disable of use to anyone. */
+    collecting = false;
     CUpti_BuffersCallbackRequestFunc request = sp_cupti_host.request;
     CUpti_BuffersCallbackCompleteFunc complete = sp_cupti_host.complete;
     /* The host would free our buffer as its own, so we stay in between while any is out. */
     if (request && complete)
-        sp_cupti.ActivityRegisterCallbacks(
-            request, sp_cupti_buffers_are_out() ? sp_cupti_buffer_completed : complete);
+        sp_cupti.ActivityRegisterCallbacks(request,
+                                           sp_cupti_buffers_are_out() ? on_completion : complete);
 }
 
 void sp_cupti_buffers_disown(void)

@@ -7,9 +7,8 @@
 
 #include <stdbool.h>
 
-void CUPTIAPI sp_cupti_buffer_requested(uint8_t **buffer, size_t *size, size_t *most_records);
-void CUPTIAPI sp_cupti_buffer_completed(CUcontext context, uint32_t stream, uint8_t *buffer,
-                                        size_t size, size_t valid_size);
+/* Has CUPTI use our buffers. Returns NULL, or why it cannot. */
+const char *sp_cupti_buffers_take_over(void);
 
 uint64_t sp_cupti_buffers_issued(void);
 /* Whether the records of the first `issued` buffers are all in the inbox. */

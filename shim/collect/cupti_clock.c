@@ -18,6 +18,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct sp_cupti_clock current;
 static uint64_t checked_ns;
 static struct reading origin;
+static _Atomic uint64_t step_ns;
 
 static uint64_t distance(uint64_t a, uint64_t b)
 {
@@ -44,6 +45,7 @@ static void publish(struct sp_cupti_clock clock)
 {
     pthread_mutex_lock(&lock);
     current = clock;
+    step_ns = 0;
     checked_ns = sp_now();
     pthread_mutex_unlock(&lock);
 }
@@ -68,7 +70,7 @@ const char *sp_cupti_clock_calibrate(void)
         return failure;
     uint64_t offset = sp_clock_wall_offset();
     if (distance(origin.stamp - origin.ns, offset) < SAME_OFFSET + origin.width) {
-        publish((struct sp_cupti_clock){.is_wall = true, .offset = offset});
+        publish((struct sp_cupti_clock){.is_wall = true, .offset = offset, .began_ns = origin.ns});
         return NULL;
     }
     sp_sleep(FIRST_BASELINE);
@@ -86,6 +88,7 @@ struct sp_cupti_clock sp_cupti_clock_now(void)
     pthread_mutex_lock(&lock);
     uint64_t offset = current.is_wall ? sp_clock_wall_offset() : current.offset;
     if (distance(offset, current.offset) >= SAME_OFFSET) {
+        step_ns = distance(offset, current.offset);
         current.earlier_offset = current.offset;
         current.offset = offset;
         current.stepped_after_ns = checked_ns;
@@ -98,14 +101,37 @@ struct sp_cupti_clock sp_cupti_clock_now(void)
     return clock;
 }
 
-uint64_t sp_cupti_clock_convert(const struct sp_cupti_clock *clock, uint64_t stamp)
+uint64_t sp_cupti_clock_step(void)
+{
+    return step_ns;
+}
+
+static bool lies_between(uint64_t ns, uint64_t first, const struct sp_cupti_clock *clock)
+{
+    return ns >= first && ns <= clock->ns + SP_MS;
+}
+
+static uint64_t convert(const struct sp_cupti_clock *clock, uint64_t stamp)
 {
     if (!clock->is_wall) {
         double since = (double)(int64_t)(stamp - clock->stamp) * clock->ns_per_tick;
         return clock->ns + (uint64_t)(int64_t)since;
     }
-    /* After a step of the wall clock, the new offset is right if it puts the stamp since then. */
-    uint64_t ns = stamp - clock->offset;
-    bool plausible = ns >= clock->stepped_after_ns && ns <= clock->ns + SP_MS;
-    return clock->stepped_after_ns == 0 || plausible ? ns : stamp - clock->earlier_offset;
+    /* CUPTI converts a GPU's times late, so the new offset may be right for work before the step.
+     */
+    uint64_t by_new = stamp - clock->offset;
+    uint64_t by_old = stamp - clock->earlier_offset;
+    bool is_old = clock->stepped_after_ns != 0 &&
+                  !lies_between(by_new, clock->stepped_after_ns, clock) &&
+                  lies_between(by_old, clock->began_ns, clock);
+    return is_old ? by_old : by_new;
+}
+
+void sp_cupti_clock_convert(const struct sp_cupti_clock *clock, uint64_t *start, uint64_t *end)
+{
+    uint64_t length = *end - *start;
+    bool is_on_one_side =
+        clock->stepped_after_ns != 0 && length < distance(clock->offset, clock->earlier_offset) / 2;
+    *start = convert(clock, *start);
+    *end = is_on_one_side ? *start + length : convert(clock, *end);
 }

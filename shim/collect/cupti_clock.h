@@ -11,6 +11,7 @@ struct sp_cupti_clock {
     bool is_wall;
     /* The wall clock: its offsets from ours since and before its last step, and when that was. */
     uint64_t offset, earlier_offset, stepped_after_ns;
+    uint64_t began_ns; /* the collection */
     /* Any other clock: a matching pair of readings, and its rate. */
     uint64_t stamp, ns;
     double ns_per_tick;
@@ -22,6 +23,13 @@ void sp_cupti_clock_refine(void);
 
 /* Any thread. Makes no CUPTI call. */
 struct sp_cupti_clock sp_cupti_clock_now(void);
-uint64_t sp_cupti_clock_convert(const struct sp_cupti_clock *clock, uint64_t stamp);
+/* Converts a record's two stamps in place. They may be left reversed. */
+void sp_cupti_clock_convert(const struct sp_cupti_clock *clock, uint64_t *start, uint64_t *end);
+
+/*
+ * The size of the wall clock's latest step in this collection, or 0. A stamp does not say on which
+ * side of the step it was taken, so a converted time may be out by this much, either way.
+ */
+uint64_t sp_cupti_clock_step(void);
 
 #endif

@@ -191,15 +191,13 @@ static bool read_record(const CUpti_Activity *record, struct sp_event *event)
 static bool set_times(struct sp_event *event, const struct sp_cupti_clock *clock)
 {
     event->correlated = true;
-    event->untimed = event->start == 0 || event->end < event->start;
-    if (event->untimed) {
+    bool has_times = event->start != 0 && event->end != 0;
+    if (has_times)
+        sp_cupti_clock_convert(clock, &event->start, &event->end);
+    event->untimed = !has_times || event->end < event->start;
+    if (event->untimed)
         event->start = event->end = sp_now();
-        return event->kind == SP_EVENT_GPU;
-    }
-    event->start = sp_cupti_clock_convert(clock, event->start);
-    event->end = sp_cupti_clock_convert(clock, event->end);
-    event->end = SP_MAX(event->start, event->end);
-    return true;
+    return !event->untimed || event->kind == SP_EVENT_GPU;
 }
 
 void sp_cupti_records_read(uint8_t *buffer, size_t size)

@@ -1,5 +1,6 @@
 #include "hooks/call.h"
 
+#include "base/guest.h"
 #include "base/thread.h"
 #include "hooks/capture.h"
 #include "hooks/driver.h"
@@ -10,9 +11,13 @@
 #include "window/lifecycle.h"
 #include "window/stepper.h"
 
-#include <errno.h>
-
 SP_TLS bool sp_thread_gives_work;
+
+/* The hooked call that this thread has passed on to the driver. `frame` is 0 if there is none. */
+static SP_TLS struct {
+    uintptr_t frame;
+    bool is_sync;
+} passed_on;
 
 static bool blocks_host(const struct sp_call *call)
 {
@@ -121,11 +126,26 @@ static void enter_stream_call(struct sp_call *call)
     }
 }
 
+/*
+ * Whether a new call is the host's own, although the last has not returned: a longjmp or an
+ * exception has left that one, or a signal handler has interrupted it. A call that the driver or a
+ * shim makes on its behalf lies deeper in the stack, and no sync launches anything.
+ */
+static bool is_hosts_own(const struct sp_call *call, uintptr_t frame)
+{
+    if (passed_on.frame == 0)
+        return false;
+    return frame + sizeof *call > passed_on.frame ||
+           (passed_on.is_sync && sp_op_is_launch((enum sp_op)call->kind));
+}
+
 void sp_call_enter(struct sp_call *call)
 {
-    if (sp_thread_inside)
+    uintptr_t frame = (uintptr_t)__builtin_frame_address(0);
+    if (sp_thread_inside && !is_hosts_own(call, frame))
         return;
-    int saved_errno = errno;
+    passed_on.frame = 0;
+    struct sp_guest guest = sp_guest_enter();
     sp_thread_inside = true;
     sp_lifecycle_configure();
     if (call->kind >= SP_CALL_DESTROY_STREAM) {
@@ -135,7 +155,9 @@ void sp_call_enter(struct sp_call *call)
         enter_stream_call(call);
     }
     sp_thread_inside = call->entered;
-    errno = saved_errno;
+    passed_on.is_sync = sp_op_is_sync((enum sp_op)call->kind);
+    passed_on.frame = call->entered ? frame : 0;
+    sp_guest_leave(&guest);
 }
 
 /* The default streams' handles are shared by every context, and by every thread. */
@@ -236,11 +258,13 @@ void sp_call_leave(struct sp_call *call, CUresult result)
 {
     if (!call->entered)
         return;
-    int saved_errno = errno;
+    struct sp_guest guest = sp_guest_enter();
+    passed_on.frame = 0;
+    sp_thread_inside = true; /* a call from a signal handler may have cleared it */
     if (call->counted)
         leave_counted(call, result == CUDA_SUCCESS);
     else
         leave_uncounted(call, result);
     sp_thread_inside = false;
-    errno = saved_errno;
+    sp_guest_leave(&guest);
 }

@@ -104,7 +104,7 @@ SP_INLINE bool sp_call_is_idle(struct sp_call call)
     }
 }
 
-/* Around the driver's function. Both keep errno. */
+/* Around the driver's function. Both leave the thread as they found it. */
 void sp_call_enter(struct sp_call *call);
 void sp_call_leave(struct sp_call *call, CUresult result);
 

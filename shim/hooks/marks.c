@@ -1,6 +1,8 @@
 #include "hooks/marks.h"
 
 #include "base/glob.h"
+#include "base/guest.h"
+#include "base/mishap.h"
 #include "base/thread.h"
 #include "hooks/call.h"
 #include "hooks/capture.h"
@@ -12,8 +14,6 @@
 #include "window/lifecycle.h"
 #include "window/seen.h"
 #include "window/stepper.h"
-
-#include <errno.h>
 
 #define LONGEST_NAME 1024
 
@@ -87,7 +87,7 @@ void sp_marks_before(struct sp_annotation *annotation)
 {
     if (!annotation->name || sp_thread_inside)
         return;
-    int saved_errno = errno;
+    struct sp_guest guest = sp_guest_enter();
     sp_thread_inside = true;
     annotation->phases = match(annotation);
     if (annotation->phases) {
@@ -98,7 +98,7 @@ void sp_marks_before(struct sp_annotation *annotation)
         pass_gate();
     }
     sp_thread_inside = false;
-    errno = saved_errno;
+    sp_guest_leave(&guest);
 }
 
 /* Returns whether the call is the exit from that phase's latest hit. */
@@ -139,7 +139,7 @@ static void record(const struct sp_annotation *annotation)
         .op = SP_OP_OTHER,
         .start = ns,
         .end = ns,
-        .name = annotation->name ? strndup(annotation->name, LONGEST_NAME) : NULL,
+        .name = annotation->name ? sp_allocated(strndup(annotation->name, LONGEST_NAME)) : NULL,
         .thread = sp_thread_id(),
         .nvtx = {annotation->domain_name, annotation->id},
     };
@@ -151,7 +151,7 @@ void sp_marks_after(const struct sp_annotation *annotation)
 {
     if (sp_thread_inside)
         return;
-    int saved_errno = errno;
+    struct sp_guest guest = sp_guest_enter();
     sp_thread_inside = true;
     record(annotation);
     for (enum sp_phase phase = 0; phase < SP_PHASE_COUNT; phase++) {
@@ -165,7 +165,7 @@ void sp_marks_after(const struct sp_annotation *annotation)
     if (annotation->phases)
         await_attach();
     sp_thread_inside = false;
-    errno = saved_errno;
+    sp_guest_leave(&guest);
 }
 
 static unsigned profiler_phase(void)

@@ -176,6 +176,12 @@ void sp_plan_cut(struct sp_plan *plan, uint32_t window, uint64_t now)
     }
 }
 
+void sp_plan_relieve(struct sp_plan *plan, uint64_t now)
+{
+    if (plan->keeping)
+        end_range(plan, plan->keeping, SP_END_BACKLOG, now);
+}
+
 void sp_plan_finish(struct sp_plan *plan, uint64_t now)
 {
     end_step(plan, now);

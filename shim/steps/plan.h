@@ -31,6 +31,7 @@ enum sp_plan_end {
     SP_END_EXIT, /* the program ended before the range did */
     SP_END_TIME_CAP,
     SP_END_SIZE_CAP,
+    SP_END_BACKLOG, /* its steps came faster than they could be written */
 };
 
 struct sp_plan {
@@ -57,6 +58,8 @@ void sp_plan_exit(struct sp_plan *plan, enum sp_phase phase, uint64_t ns);
 /* Ends the current window if it has run past MAX_SECONDS by `now`. */
 void sp_plan_check_time(struct sp_plan *plan, uint64_t now);
 void sp_plan_cut(struct sp_plan *plan, uint32_t window, uint64_t now);
+/* Ends the current window, because no more of its steps can wait for the writer. */
+void sp_plan_relieve(struct sp_plan *plan, uint64_t now);
 void sp_plan_finish(struct sp_plan *plan, uint64_t now);
 /* After a recount: every range is to come again. */
 void sp_plan_rearm(struct sp_plan *plan);

@@ -44,6 +44,7 @@ struct sp_loss {
 struct sp_batch {
     struct sp_batch *next;
     struct sp_chunk *first, *last;
+    size_t chunks, bytes;
     SP_VEC(struct sp_notice) notices;
     struct sp_loss loss;
     uint64_t known_ns;   /* every work call that began before this time has been added */
@@ -61,6 +62,12 @@ void sp_inbox_close(uint64_t ns);
 
 /* The oldest batch, which may be empty. The caller frees its chunks and notices. */
 struct sp_batch sp_inbox_take(void);
+
+/* Notices are never dropped, so their sender has to stop once too many wait. */
+bool sp_inbox_is_choked(void);
+
+/* The memory that it takes, with a name that it owns. */
+size_t sp_event_bytes(const struct sp_event *event);
 
 void sp_loss_merge(struct sp_loss *into, const struct sp_loss *loss);
 

@@ -106,6 +106,10 @@ const char *sp_explain_end(const struct sp_plan_entry *entry, enum sp_plan_end w
                        entry->last);
     else if (why == SP_END_TIME_CAP)
         sp_text_format(&text, "PROFILE_STEP_MAX_SECONDS cut it in step %" PRIu64, entry->last);
+    else if (why == SP_END_BACKLOG)
+        sp_text_format(
+            &text, "steps came faster than they could be written, so it ends with step %" PRIu64,
+            entry->last);
     else if (entry->missed > 0)
         sp_text_format(&text,
                        "%" PRIu64 " of the range's steps began before their number was known",

@@ -2,11 +2,13 @@
 
 #include "base/clock.h"
 #include "base/vec.h"
+#include "collect/cupti_clock.h"
 
 #include <string.h>
 
 /* How far apart the two clocks may put one call, and how early a GPU's clock may run. */
 #define CLOCK_SLACK (20 * (int64_t)SP_US)
+#define NESTING_SLACK (SP_US / 2)
 #define GPU_CLOCK_SLACK (100 * SP_MS)
 
 struct thread {
@@ -74,6 +76,36 @@ static struct sp_event *find_call(const struct sp_linker *linker, const struct s
     return best;
 }
 
+static void move(struct sp_event *record, uint64_t ns)
+{
+    record->start += ns;
+    record->end += ns;
+}
+
+static bool nests(const struct sp_event *inner, const struct sp_event *outer)
+{
+    return outer->start <= inner->start + NESTING_SLACK && inner->end <= outer->end + NESTING_SLACK;
+}
+
+/* After a step of the wall clock, a record lies wherever a call that has none yet fits it. */
+static void settle_by_calls(const struct sp_linker *linker, struct sp_event *record)
+{
+    uint64_t step = sp_cupti_clock_step();
+    if (step == 0 || !sp_op_is_work(record->op))
+        return;
+    const uint64_t moves[] = {-step, 0, step};
+    for (size_t i = 0; i < SP_COUNT(moves); i++) {
+        struct sp_event moved = *record;
+        move(&moved, moves[i]);
+        const struct sp_event *call = find_call(linker, &moved);
+        if (call && call->at == 0 &&
+            (record->kind == SP_EVENT_RUNTIME_API ? nests(call, &moved) : nests(&moved, call))) {
+            *record = moved;
+            return;
+        }
+    }
+}
+
 static struct origin origin_in(const struct sp_event *call)
 {
     return (struct origin){call->start, call->call.stream, call->start, call->thread,
@@ -88,6 +120,7 @@ bool sp_linker_link_api(struct sp_linker *linker, struct sp_event *record)
         record->correlated = false; /* one arrow per launch */
         return record->kind == SP_EVENT_RUNTIME_API;
     }
+    settle_by_calls(linker, record);
     /* Our hook runs inside the runtime call that opens a step, so only its end is in that step. */
     struct origin found = {.at = record->end, .thread = record->thread};
     struct sp_event *call = find_call(linker, record);
@@ -118,8 +151,7 @@ static void measure_gpu_clock(struct sp_linker *linker, const struct sp_event *r
 void sp_linker_correct_clock(const struct sp_linker *linker, struct sp_event *record)
 {
     uint64_t shift = linker->gpu_shift[record->gpu.device % SP_MOST_DEVICES];
-    record->start += shift;
-    record->end += shift;
+    move(record, shift);
     record->gpu.shift_ns = (uint32_t)shift;
 }
 
@@ -130,6 +162,9 @@ void sp_linker_link_gpu(struct sp_linker *linker, struct sp_event *record)
         return;
     record->at = origin->at;
     record->thread = origin->thread;
+    uint64_t step = sp_cupti_clock_step();
+    if (record->start + step / 2 < origin->began)
+        move(record, step);
     measure_gpu_clock(linker, record, origin);
     /* One record of a graph says nothing about the others, only about what came before it. */
     if (origin->hooked && !record->untimed)
@@ -212,7 +247,7 @@ void sp_linker_retire(struct sp_linker *linker, uint64_t horizon, uint64_t deliv
                 thread->calls.items[kept++] = *call;
         }
         linker->calls -= thread->calls.count - kept;
-        thread->calls.count = kept;
+        SP_VEC_TRUNCATE(&thread->calls, kept);
     }
     sp_map_filter(&linker->threads, has_calls, NULL);
 }

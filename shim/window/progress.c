@@ -62,9 +62,21 @@ static void finish_streams(struct sp_progress *progress, const uint64_t *context
     }
 }
 
+static bool is_busy(uint64_t id, void *value, void *context)
+{
+    (void)id, (void)context;
+    struct stream *stream = value;
+    if (stream->front < stream->queue.count)
+        return true;
+    SP_VEC_FREE(&stream->queue);
+    return false;
+}
+
 void sp_progress_all_finished(struct sp_progress *progress, uint64_t until)
 {
     finish_streams(progress, NULL, until);
+    /* A program may make streams without end. */
+    sp_map_filter(&progress->streams, is_busy, NULL);
 }
 
 static void enqueue(struct sp_progress *progress, const struct sp_event *call,

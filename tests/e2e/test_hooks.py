@@ -130,6 +130,7 @@ def test_the_exports_are_exactly_the_hooks(run):
         "prctl",
         "_exit",
         "_Exit",
+        "__asan_default_options",
         "InitializeInjectionNvtx2",
         "InitializeInjectionNvtxExtension",
     ]

@@ -1,0 +1,14 @@
+/*
+ * A program whose main thread calls pthread_exit() ends with its last thread. Our threads, and
+ * those that CUPTI starts from them, must not be the ones that keep it alive.
+ */
+#ifndef SP_BASE_LAST_THREAD_H
+#define SP_BASE_LAST_THREAD_H
+
+/* At load. It does nothing on any thread but the main one. */
+void sp_last_thread_prepare(void);
+
+/* Starts nothing until the main thread has ended. */
+void sp_last_thread_watch(void);
+
+#endif
