@@ -4,7 +4,11 @@ E2E_OUT := $(BUILD)/e2e
 E2E_RUNTIME := $(BUILD)/sim/libcudart.so.13
 E2E_LINK = $(CC) $(COMMON_CFLAGS) $(LDFLAGS)
 
-.PHONY: e2e-programs
+.PHONY: e2e-programs e2e-needs
+e2e-test: e2e-needs
+e2e-needs:
+	@scripts/require jemalloc tcmalloc locales
+
 e2e-programs: $(E2E_OUT)/script $(E2E_OUT)/libpython_bridge.so
 
 $(E2E_OUT)/script: tests/e2e/programs/script.c $(E2E_RUNTIME)

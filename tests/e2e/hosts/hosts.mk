@@ -5,10 +5,10 @@ HOSTS_OUT := $(E2E_OUT)/hosts
 HOSTS_DRIVER := $(BUILD)/sim/libcuda.so.1
 HOSTS_MOCK := $(HOSTS_OUT)/mock/libcuda.so.1
 
-HOSTS_PROGRAMS := $(addprefix $(HOSTS_OUT)/,every_entry idle lookups reload habits captures \
-	profiler endings)
+HOSTS_ON_SIM := $(addprefix $(HOSTS_OUT)/,habits captures profiler endings quirks wall_clock flood)
+HOSTS_PROGRAMS := $(addprefix $(HOSTS_OUT)/,every_entry idle lookups reload) $(HOSTS_ON_SIM)
 HOSTS_LIBRARIES := $(patsubst %,$(HOSTS_OUT)/lib%.so,plugin neighbour cuda_shim allocator \
-	driver_user nvtx_tool slow_disk)
+	driver_user nvtx_tool slow_disk bad_disk interrupter)
 HOSTS_LINK = $(E2E_LINK) -Ishim $< -Wl,--no-as-needed $(filter-out $< %.h %.def,$^) \
 	-Wl,-rpath,'$$ORIGIN',-z,now -ldl -o $@
 HOSTS_LINK_LIBRARY = $(HOSTS_LINK) -fPIC -shared -Wl,-soname,$(@F),-Bsymbolic
@@ -29,8 +29,8 @@ $(HOSTS_OUT)/%/libcuda.so.1: $(HOSTS_SRC)/%_driver.c
 	$(HOSTS_LINK_LIBRARY)
 
 $(HOSTS_OUT)/every_entry $(HOSTS_OUT)/idle: $(HOSTS_MOCK)
-$(HOSTS_OUT)/endings: $(HOSTS_DRIVER)
-$(HOSTS_OUT)/habits $(HOSTS_OUT)/captures $(HOSTS_OUT)/profiler: $(HOSTS_DRIVER)
+$(HOSTS_ON_SIM): $(HOSTS_DRIVER)
+$(HOSTS_OUT)/quirks: HOSTS_LINK += -lm
 $(HOSTS_OUT)/profiler: $(BUILD)/sim/libcupti.so.13
 $(HOSTS_OUT)/libplugin.so: $(HOSTS_OUT)/libneighbour.so
 $(HOSTS_OUT)/libdriver_user.so: $(HOSTS_OUT)/old/libcuda.so.1
