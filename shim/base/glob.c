@@ -1,17 +1,23 @@
 #include "base/glob.h"
 
-#include <stddef.h>
+#include <string.h>
 
 bool sp_glob_match(const char *pattern, const char *text)
 {
+    return sp_glob_match_part(pattern, strlen(pattern), text);
+}
+
+bool sp_glob_match_part(const char *pattern, size_t length, const char *text)
+{
+    const char *end = pattern + length;
     /* Only the latest star ever needs to take more text. */
     const char *after_star = NULL;
     const char *retry = NULL;
     while (*text) {
-        if (*pattern == '*') {
+        if (pattern < end && *pattern == '*') {
             after_star = ++pattern;
             retry = text;
-        } else if (*pattern == '?' || *pattern == *text) {
+        } else if (pattern < end && (*pattern == '?' || *pattern == *text)) {
             pattern++;
             text++;
         } else if (after_star) {
@@ -21,7 +27,7 @@ bool sp_glob_match(const char *pattern, const char *text)
             return false;
         }
     }
-    while (*pattern == '*')
+    while (pattern < end && *pattern == '*')
         pattern++;
-    return *pattern == '\0';
+    return pattern == end;
 }

@@ -65,7 +65,7 @@ bool sp_is_utf8(const char *string)
 {
     /* The JSON writer knows: it puts a replacement character for each bad byte. */
     struct sp_text json = {0};
-    sp_text_json(&json, sp_replaced(string, REPLACEMENT, ""));
+    sp_text_json(&json, sp_replaced(string, REPLACEMENT, " "));
     return !strstr(sp_keep(&json), REPLACEMENT);
 }
 

@@ -4,10 +4,7 @@
 #include "base/text.h"
 #include "settings/scan.h"
 
-#include <stdio.h>
-
 #define LARGEST_RANK 999999999
-#define LONGEST_CALL_GLOB 256
 
 static bool is_everyone(const char *value)
 {
@@ -94,11 +91,10 @@ bool sp_workers_include(const char *workers, const char *name, enum sp_worker_na
 bool sp_calls_include(const char *globs, const char *call)
 {
     const char *dot = strrchr(call, '.');
-    for (const char *at = globs; *at; at += strcspn(at, ",")) {
-        char glob[LONGEST_CALL_GLOB];
-        at += strspn(at, ", ");
-        (void)snprintf(glob, sizeof glob, "%.*s", (int)strcspn(at, ", "), at);
-        if (sp_glob_match(glob, call) || (dot && sp_glob_match(glob, dot + 1)))
+    for (const char *at = globs; *(at += strspn(at, ", ")); at += strcspn(at, ",")) {
+        size_t length = strcspn(at, ", ");
+        if (sp_glob_match_part(at, length, call) ||
+            (dot && sp_glob_match_part(at, length, dot + 1)))
             return true;
     }
     return false;
