@@ -1,8 +1,11 @@
 # The library and the command. What lies below hooks/ and cli/ is also archived, for the command and
-# the unit tests.
+# the unit tests. The readers need yajl, so they stay out of the library.
 
 CLI_SOURCES := $(wildcard shim/cli/*.c shim/cli/*/*.c)
-SHIM_SOURCES := $(filter-out $(CLI_SOURCES),$(wildcard shim/*/*.c shim/*/*/*.c shim/*/*.S))
+READER_SOURCES := $(wildcard shim/trace/read/*.c)
+READER_OBJECTS := $(READER_SOURCES:%=$(BUILD)/obj/%.o)
+SHIM_SOURCES := $(filter-out $(CLI_SOURCES) $(READER_SOURCES), \
+	$(wildcard shim/*/*.c shim/*/*/*.c shim/*/*.S))
 SHIM_OBJECTS := $(SHIM_SOURCES:%=$(BUILD)/obj/%.o)
 SHIM_CFLAGS = $(COMMON_CFLAGS) -Ishim -fPIC -fvisibility=hidden -fno-plt
 LIB := $(BUILD)/libstepprof.so
@@ -22,7 +25,7 @@ $(LIB): $(SHIM_OBJECTS) shim/exports.map
 		-Wl,-Bsymbolic,-z,defs,-z,now,-z,nodelete,-z,noexecstack,--exclude-libs,ALL \
 		-l:libz.a -pthread -ldl
 
-$(BUILD)/obj/libshim.a: $(filter-out $(BUILD)/obj/shim/hooks/%,$(SHIM_OBJECTS))
+$(BUILD)/obj/libshim.a: $(filter-out $(BUILD)/obj/shim/hooks/%,$(SHIM_OBJECTS)) $(READER_OBJECTS)
 	rm -f $@ && $(AR) rcs $@ $^
 
 BINDIR ?= $(PREFIX)/bin
@@ -39,7 +42,7 @@ all: cli
 cli: $(LIB) $(CLI) $(CLI_MANUAL) $(CLI_COMPLETIONS) ## build the stepprof command, its manual and completions
 
 $(CLI): $(CLI_OBJECTS) $(BUILD)/obj/libshim.a
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -l:libz.a -pthread -ldl
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(YAJL_LIBS) -l:libz.a -pthread -ldl
 
 # Rewritten only when it changes, so that `make install LIBDIR=...` rebuilds the command only then.
 $(CLI_LAYOUT): export LAYOUT_BINDIR = $(BINDIR)
@@ -61,4 +64,4 @@ $(CLI_COMPLETIONS): $(BUILD)/share/%: $(CLI)
 	@mkdir -p $(@D)
 	$(CLI_RUNNER) $< completion $(firstword $(subst -, ,$(subst /, ,$*))) >$@
 
--include $(SHIM_OBJECTS:.o=.d) $(CLI_OBJECTS:.o=.d)
+-include $(SHIM_OBJECTS:.o=.d) $(READER_OBJECTS:.o=.d) $(CLI_OBJECTS:.o=.d)

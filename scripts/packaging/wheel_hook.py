@@ -60,8 +60,9 @@ class WheelHook(BuildHookInterface[Any]):
         """Builds outside the checkout, so that nothing stale gets in and nothing is left behind."""
         if not shutil.which("make"):
             raise SystemExit(
-                "stepprof: building needs GNU make, a C compiler and zlib's static library; on "
-                "Debian or Ubuntu, the packages make, gcc, libc6-dev and zlib1g-dev."
+                "stepprof: building needs GNU make, a C compiler, zlib's static library and yajl; "
+                "on Debian or Ubuntu, the packages make, gcc, libc6-dev, zlib1g-dev and "
+                "libyajl-dev."
             )
         # Removed when the backend's process ends.
         self.scratch = tempfile.TemporaryDirectory(prefix="stepprof-")

@@ -20,6 +20,6 @@ $(UNIT_OBJECTS): $(BUILD)/obj/%.o: % | require-check
 $(UNIT_PROGRAMS): $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.c.o \
 		$(BUILD)/obj/tests/unit/main.c.o $(BUILD)/obj/libshim.a
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $$(pkg-config --libs check) -lz -lm -ldl -pthread
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $$(pkg-config --libs check) $(YAJL_LIBS) -lz -lm -ldl -pthread
 
 -include $(UNIT_OBJECTS:.o=.d)
