@@ -261,5 +261,7 @@ const char *sp_error_text(int error)
     if (error == ESTALE)
         return "the file was replaced while it was being written";
     char buffer[128];
-    return sp_intern(strerror_r(error, buffer, sizeof buffer));
+    const char *text = strerror_r(error, buffer, sizeof buffer);
+    /* glibc's own texts are static, so ENOMEM can be named with no memory. */
+    return text == buffer ? sp_intern(text) : text;
 }

@@ -1,6 +1,7 @@
 #include "trace/ledger.h"
 
 #include "base/clock.h"
+#include "base/mishap.h"
 #include "base/vec.h"
 #include "base/version.h"
 #include "trace/file.h"
@@ -78,6 +79,8 @@ static void queue_json(struct line line, const char *type, struct sp_text *membe
     if (!members->failed &&
         asprintf(&line.json, "{\"type\":\"%s\"%s}\n", type, sp_text_string(members)) > 0)
         queue_line(line);
+    else
+        sp_mishap_note_no_memory();
     sp_text_free(members);
 }
 
@@ -110,10 +113,15 @@ void sp_ledger_note(enum sp_log_level level, const char *message)
 
     struct message copy = {level, strdup(message)};
     pthread_mutex_lock(&lock);
-    if (queue.messages.count >= MOST_QUEUED_LINES ||
-        (copy.text && !SP_VEC_PUSH(&queue.messages, copy)))
-        free(copy.text);
+    bool full = queue.messages.count >= MOST_QUEUED_LINES;
+    bool queued = !full && copy.text && SP_VEC_PUSH(&queue.messages, copy);
     pthread_mutex_unlock(&lock);
+    if (queued)
+        return;
+    free(copy.text);
+    /* With no memory, waiting for stderr is better than saying nothing. */
+    if (!full)
+        sp_log_write(level, message);
 }
 
 static void add_step(const struct sp_ledger_step *step)
