@@ -19,6 +19,9 @@ static SP_TLS struct {
     bool is_sync;
 } passed_on;
 
+/* When a sync last set SP_NOTE_NEXT. Work that began before then cannot start the next step. */
+static _Atomic uint64_t synced_ns;
+
 static bool blocks_host(const struct sp_call *call)
 {
     return call->kind == SP_OP_COPY && call->synchronous && call->direction == SP_DOWNLOAD;
@@ -56,6 +59,16 @@ static void pass_gate(bool is_launch)
         sp_gate_pass(sp_driver_context(), is_launch);
 }
 
+/* Only after the note, so that while this thread is held up, another's launch starts the step. */
+static void stop_noting(uint64_t start)
+{
+    if (start < synced_ns)
+        return;
+    sp_state_clear(SP_NOTE_NEXT);
+    if (start < synced_ns)
+        sp_state_set(SP_NOTE_NEXT);
+}
+
 static void enter_work(struct sp_call *call)
 {
     sp_thread_gives_work = true;
@@ -68,16 +81,14 @@ static void enter_work(struct sp_call *call)
         sp_lifecycle_screen(true);
         sp_state_clear(SP_FIRST_LAUNCH);
     }
-    if (is_launch || call->direction == SP_UPLOAD) {
-        if (sp_lifecycle_is_selected())
-            sp_control_note_work();
-        if (state & SP_NOTE_NEXT)
-            sp_state_clear(SP_NOTE_NEXT);
-    }
+    if ((is_launch || call->direction == SP_UPLOAD) && sp_lifecycle_is_selected())
+        sp_control_note_work();
     if (is_launch)
         note_launch(call, state);
     else if (call->direction == SP_UPLOAD && (state & (SP_JOURNAL_ALL | SP_NOTE_NEXT)))
         note_work(call, (struct sp_label){.kind = SP_SIGNAL_UPLOAD}, state);
+    if ((is_launch || call->direction == SP_UPLOAD) && (state & SP_NOTE_NEXT))
+        stop_noting(call->start);
 
     /* Read again: this very call may have begun the warm-up. */
     call->recorded = sp_state() & SP_RECORDING;
@@ -208,8 +219,13 @@ static void note_sync(const struct sp_call *call, uint64_t end)
     };
     sp_stepper_note(call->ring, (struct sp_label){.kind = signals[call->kind]}, end,
                     end - call->start);
-    if (!sp_markers_back_date(&sp_config.markers) && sp_config.markers.by_style[SP_ENDS_STEP])
+    if (!sp_markers_back_date(&sp_config.markers) && sp_config.markers.by_style[SP_ENDS_STEP]) {
+        /* Of two syncs at once, the later counts. */
+        uint64_t latest = synced_ns;
+        while (latest < end && !atomic_compare_exchange_weak(&synced_ns, &latest, end)) {
+        }
         sp_state_set(SP_NOTE_NEXT);
+    }
 }
 
 static void leave_counted(const struct sp_call *call, bool succeeded)
