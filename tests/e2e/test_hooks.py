@@ -142,8 +142,8 @@ def test_the_exports_are_exactly_the_hooks(run):
 def test_only_libc_is_needed():
     listing = subprocess.check_output(["readelf", "-dV", LIBRARY], text=True)
     needed = set(re.findall(r"\(NEEDED\).*\[(.*)\]", listing))
-    # Before glibc 2.34 these were separate files of it.
-    assert needed - {"libdl.so.2", "libpthread.so.0"} == {"libc.so.6"}
+    # Before glibc 2.34 two of these were separate files of it. The third has Arm's stack guard.
+    assert needed - {"libdl.so.2", "libpthread.so.0", "ld-linux-aarch64.so.1"} == {"libc.so.6"}
     assert "GLIBC_PRIVATE" not in listing
 
 
