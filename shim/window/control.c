@@ -31,6 +31,7 @@ static _Atomic uint64_t idle_since = SP_NEVER;
 static _Atomic uint64_t in_cupti_since;         /* 0 while we are not inside CUPTI or a tool */
 static _Atomic uint64_t patience = SP_PATIENCE; /* with CUPTI, and with a silent GPU */
 static atomic_bool has_thread, has_work, tracing, ever_traced, finishing;
+static atomic_bool exiting; /* so an open capture may never end */
 
 /*
  * A switch of CUPTI excludes captures and the host's CUPTI calls. Each side raises its own flag and
@@ -209,7 +210,7 @@ static void observe(struct watch *watch, uint64_t needed)
 static void stop_tracing(void)
 {
     in_cupti_since = sp_now();
-    if (captures > 0 && host_calls == 0 && finishing)
+    if (captures > 0 && host_calls == 0 && exiting)
         recorder()->salvage();
     else
         recorder()->stop();
@@ -238,7 +239,7 @@ static bool try_to_end(const struct watch *watch, uint64_t needed)
         return false;
     bool timed_out = sp_now() > SP_MAX(needed, watch->progressed_at) + patience;
     bool records_are_in = watch->finished > needed || (tracing && watch->delivered > needed);
-    if (tracing && !((records_are_in || timed_out) && claim_switch(finishing)))
+    if (tracing && !((records_are_in || timed_out) && claim_switch(exiting)))
         return false;
     uint64_t closed_at = sp_stepper_end_collection(needed);
     if (tracing && closed_at)
@@ -492,6 +493,11 @@ static bool is_over(void)
 void sp_control_limit_patience(uint64_t ns)
 {
     patience = ns;
+}
+
+void sp_control_note_exit(void)
+{
+    exiting = true;
 }
 
 void sp_control_finish(void)

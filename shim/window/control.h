@@ -46,6 +46,8 @@ bool sp_control_left_cupti_attached(void);
 
 /* For the rest of the process, in place of SP_PATIENCE. It is async-signal-safe. */
 void sp_control_limit_patience(uint64_t ns);
+/* Open captures are no longer waited for. It is async-signal-safe. */
+void sp_control_note_exit(void);
 /* Waits until every collection has ended, or CUPTI has hung. No collection may begin afterwards. */
 void sp_control_finish(void);
 

@@ -313,6 +313,7 @@ void sp_lifecycle_exit(void)
     uint64_t patience = sp_thread_inside ? HURRIED_EXIT_PATIENCE : EXIT_PATIENCE;
     if (sp_thread_inside)
         abandon_call();
+    sp_control_note_exit();
     uint64_t first_caller = 0;
     atomic_compare_exchange_strong(&exit_ns, &first_caller, sp_now());
     sp_bell_ring(&wake);
