@@ -30,12 +30,15 @@ static uint64_t known_ns;
 static struct reading read_clocks(void)
 {
     struct reading reading = {0};
-    uint64_t width = SP_NEVER;
-    for (int i = 0; i < 3 && width > TIGHT_NS; i++) {
+    uint64_t tightest = SP_NEVER;
+    for (int i = 0; i < 3 && tightest > TIGHT_NS; i++) {
         uint64_t before = sp_now();
-        reading.ticks = sp_ticks();
-        width = sp_now() - before;
-        reading.ns = before + width / 2;
+        uint64_t ticks = sp_ticks();
+        uint64_t width = sp_now() - before;
+        if (width < tightest) {
+            tightest = width;
+            reading = (struct reading){ticks, before + width / 2};
+        }
     }
     return reading;
 }
