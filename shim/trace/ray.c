@@ -76,11 +76,12 @@ static void inherit_actor(const char *variable)
     sp_text_free(&title);
 }
 
-static void tell_descendants(const char *constructor)
+static void tell_descendants(void)
 {
+    /* The names as they were kept, since a title that was cut short would lose its class. */
     char value[3 * SP_RAY_NAME];
-    (void)snprintf(value, sizeof value, "%d%s%s", (int)worker, *constructor ? " " : "",
-                   constructor);
+    (void)snprintf(value, sizeof value, has_actor ? "%d %s:%s" CONSTRUCTOR : "%d", (int)worker,
+                   actor.name, actor.class_name);
     sp_env_set(WORKER_VARIABLE, value);
 }
 
@@ -94,7 +95,7 @@ static void become_worker(const char *temp_folder, const char *session)
     sp_env_set(OUTPUT_VARIABLE, sp_text_string(&output));
     sp_env_set(JOB_VARIABLE, sp_text_string(&job));
     /* Set now, so that setting it later, among Ray's threads, only swaps one pointer. */
-    tell_descendants("");
+    tell_descendants();
 }
 
 void sp_ray_configure(void)
@@ -130,16 +131,23 @@ const struct sp_ray_actor *sp_ray_actor(void)
     return has_actor ? &actor : NULL;
 }
 
+static bool is_idle_title(const char *title)
+{
+    /* A long class was kept only in part. */
+    return !strchr(title, '.') &&
+           strncmp(title, has_actor ? actor.class_name : "IDLE", SP_RAY_NAME - 1) == 0;
+}
+
 enum sp_ray_news sp_ray_take_title(const char *title, const char **call)
 {
     *call = without_prefix(title);
     if (!*call || worker != getpid())
         return SP_RAY_NOTHING;
-    if (strcmp(after_colons(*call), has_actor ? actor.class_name : "IDLE") == 0)
+    if (is_idle_title(after_colons(*call)))
         return SP_RAY_CALL_ENDED;
     if (!has_actor && is_constructor(*call)) {
-        tell_descendants(*call);
         *call = learn_actor(*call);
+        tell_descendants();
     }
     return SP_RAY_CALL_BEGAN;
 }

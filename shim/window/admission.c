@@ -46,6 +46,14 @@ static bool takes_title(const char *title, bool has_actor)
            (is_rays && sp_workers_include(sp_config.workers, title + 5, SP_WORKER_TITLE));
 }
 
+static void add_actor(struct sp_text *text, const struct sp_ray_actor *actor)
+{
+    sp_text_add(text, "the actor ");
+    sp_text_excerpt(text, actor->class_name, SP_RAY_NAME);
+    sp_text_add(text, *actor->name ? " named " : "");
+    sp_text_excerpt(text, actor->name, SP_RAY_NAME);
+}
+
 const char *sp_admission_by_worker(void)
 {
     const char *workers = sp_config.workers;
@@ -61,8 +69,7 @@ const char *sp_admission_by_worker(void)
     if (!taken) {
         start_refusal(&why, SP_SETTING_WORKERS);
         if (actor)
-            sp_text_format(&why, "the actor %s%s%s", actor->class_name,
-                           *actor->name ? " named " : "", actor->name);
+            add_actor(&why, actor);
         else
             sp_text_excerpt(&why, sp_text_string(&title), EXCERPT);
     }
