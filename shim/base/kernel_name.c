@@ -22,7 +22,7 @@ void sp_demangler_load(void)
     void *found = sp_loader_symbol(RTLD_DEFAULT, "__cxa_demangle");
     if (!found) {
         /* By soname, so that a copy that the host has mapped is the one used. */
-        void *library = dlopen("libstdc++.so.6", RTLD_LAZY | RTLD_LOCAL);
+        void *library = sp_loader_open("libstdc++.so.6", RTLD_LAZY | RTLD_LOCAL);
         if (library)
             found = sp_loader_symbol(library, "__cxa_demangle");
         else

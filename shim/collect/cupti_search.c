@@ -75,7 +75,7 @@ static void try_file(struct search *search, const char *path)
 {
     if (search->library)
         return;
-    search->library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    search->library = sp_loader_open(path, RTLD_NOW | RTLD_LOCAL);
     if (search->library)
         return;
     const char *error = dlerror();
