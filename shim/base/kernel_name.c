@@ -31,10 +31,20 @@ void sp_demangler_load(void)
     demangler = (demangler_function)found;
 }
 
+static bool is_mangled(const char *name)
+{
+    return strncmp(name, "_Z", 2) == 0;
+}
+
+bool sp_demangler_is_missed(const char *name)
+{
+    return !demangler && is_mangled(name);
+}
+
 char *sp_demangle(const char *name)
 {
     demangler_function demangle = demangler;
-    if (!demangle || strncmp(name, "_Z", 2) != 0 || !sp_thread_has_stack(DEMANGLER_STACK_BYTES))
+    if (!demangle || !is_mangled(name) || !sp_thread_has_stack(DEMANGLER_STACK_BYTES))
         return NULL;
     int status = 0;
     char *demangled = demangle(name, NULL, NULL, &status);

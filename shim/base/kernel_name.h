@@ -6,6 +6,8 @@
 
 /* Finds the C++ runtime's demangler. It takes the loader's lock, so never call it in a launch. */
 void sp_demangler_load(void);
+/* Whether `name` is mangled, and there is no demangler. */
+bool sp_demangler_is_missed(const char *name);
 
 /* The caller frees the result. NULL if `name` is not mangled or cannot be demangled here. */
 char *sp_demangle(const char *name);

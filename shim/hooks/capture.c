@@ -1,10 +1,13 @@
 #include "hooks/capture.h"
 
+#include "base/mishap.h"
 #include "base/thread.h"
 #include "window/control.h"
 #include "window/state.h"
 
 #include <pthread.h>
+
+#define MOST_CAPTURES 1024
 
 struct capture {
     CUstream origin;
@@ -12,7 +15,9 @@ struct capture {
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static SP_VEC(struct capture) captures;
+/* Not allocated: a capture that we lost track of would keep CUPTI on for the rest of the job. */
+static struct capture captures[MOST_CAPTURES];
+static size_t known_count;
 static size_t open_count; /* with those whose call has not returned yet */
 
 void sp_capture_opening(void)
@@ -35,11 +40,12 @@ static void count_closed(void)
 void sp_capture_opened(CUstream origin, bool succeeded)
 {
     pthread_mutex_lock(&lock);
-    /* With no memory it stays open for good, which costs the trace but cannot harm the host. */
-    if (succeeded)
-        (void)SP_VEC_PUSH(&captures, ((struct capture){origin, sp_thread_id()}));
-    else
+    if (!succeeded)
         count_closed();
+    else if (known_count < MOST_CAPTURES)
+        captures[known_count++] = (struct capture){origin, sp_thread_id()};
+    else
+        sp_mishap_note("too many stream captures were open at once");
     pthread_mutex_unlock(&lock);
 }
 
@@ -47,12 +53,12 @@ bool sp_capture_closed(CUstream origin)
 {
     bool found = false;
     pthread_mutex_lock(&lock);
-    for (size_t i = 0; i < captures.count && !found; i++) {
-        const struct capture *capture = &captures.items[i];
+    for (size_t i = 0; i < known_count && !found; i++) {
+        const struct capture *capture = &captures[i];
         found = capture->origin == origin &&
                 (origin != CU_STREAM_PER_THREAD || capture->thread == sp_thread_id());
         if (found) {
-            SP_VEC_REMOVE(&captures, i, 1);
+            captures[i] = captures[--known_count];
             count_closed();
         }
     }
@@ -66,8 +72,8 @@ bool sp_capture_is_own(void)
         return false;
     bool own = false;
     pthread_mutex_lock(&lock);
-    SP_VEC_EACH (capture, &captures)
-        own = own || capture->thread == sp_thread_id();
+    for (size_t i = 0; i < known_count; i++)
+        own = own || captures[i].thread == sp_thread_id();
     pthread_mutex_unlock(&lock);
     return own;
 }

@@ -2,6 +2,7 @@
 
 #include "base/intern.h"
 #include "base/kernel_name.h"
+#include "base/log.h"
 #include "base/mishap.h"
 #include "hooks/driver.h"
 #include "window/seen.h"
@@ -56,6 +57,14 @@ static void remember(const void *handle, const struct sp_kernel *kernel)
     }
 }
 
+static void warn_if_mangled(const char *name)
+{
+    static atomic_flag said = ATOMIC_FLAG_INIT;
+    if (name && sp_demangler_is_missed(name) && !atomic_flag_test_and_set(&said))
+        sp_log(SP_LOG_INFO, "libstdc++.so.6 would not load, so the marker sees C++ kernels only by "
+                            "their mangled names");
+}
+
 static void match_markers(struct sp_label *label, const char *name)
 {
     const struct sp_marker_list *markers = &sp_config.markers;
@@ -64,6 +73,8 @@ static void match_markers(struct sp_label *label, const char *name)
         label->traits |= SP_TRAIT_MARKED;
     phases |= sp_marker_match(markers, SP_MARKER_OPTIMIZER, name, sp_kernel_name_matches);
     label->id = sp_id_with_match(label->id, phases);
+    if (!phases && sp_has_marker(markers, SP_MARKER_KERNEL))
+        warn_if_mangled(name);
     if (name && (sp_has_marker(markers, SP_MARKER_KERNEL) || (label->traits & SP_TRAIT_OPTIMIZER)))
         sp_seen_add(SP_SEEN_KERNELS, name);
 }
