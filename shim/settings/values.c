@@ -36,7 +36,7 @@ static const char *take_range(const char **at, struct sp_range *range)
         range->end = SP_OPEN_END;
         return NULL;
     }
-    problem = sp_take_number(at, SP_LARGEST_STEP, &range->end);
+    problem = sp_take_number(at, SP_LARGEST_STEP + 1, &range->end);
     if (!problem && range->end <= range->first)
         return "the end is excluded, so it must be greater than the first step";
     return problem;

@@ -7,7 +7,7 @@ FUZZ_TARGETS ?= $(basename $(notdir $(wildcard tests/fuzz/targets/*.c)))
 FUZZ_OUT := $(BUILD)/fuzz
 FUZZ_SOURCES := $(wildcard tests/fuzz/*/*.c)
 FUZZ_SUBJECTS := $(filter-out shim/hooks/% shim/cli/main.c shim/cli/library.c, \
-	$(SHIM_SOURCES) $(CLI_SOURCES))
+	$(SHIM_SOURCES) $(READER_SOURCES) $(CLI_SOURCES))
 fuzz_objects = $(1:%=$(FUZZ_OUT)/obj/%.o)
 
 # no-pie: under the wider address randomisation of recent kernels, older ASans fail to start.
@@ -21,7 +21,7 @@ $(FUZZ_TARGETS:%=fuzz-%): fuzz-%: $(FUZZ_OUT)/%
 	@tests/fuzz/run $< $(FUZZ_RUNS) $(FUZZ_SEED)
 
 require-libfuzzer:
-	@scripts/require libfuzzer yajl
+	@scripts/require libfuzzer
 
 # Only the product guides the search.
 $(FUZZ_OUT)/obj/shim/%.o: FUZZ_COVERAGE = -fsanitize=fuzzer-no-link
@@ -38,7 +38,7 @@ $(FUZZ_OUT)/libsubjects.a: $(call fuzz_objects,$(FUZZ_SUBJECTS))
 # A function named __wrap_NAME stands in for NAME.
 $(FUZZ_TARGETS:%=$(FUZZ_OUT)/%): $(FUZZ_OUT)/%: $(FUZZ_OUT)/obj/tests/fuzz/targets/%.c.o \
 		$(call fuzz_objects,$(wildcard tests/fuzz/support/*.c)) $(FUZZ_OUT)/libsubjects.a
-	$(FUZZ_CC) -fsanitize=fuzzer -no-pie -o $@ $^ -l:libyajl_s.a -l:libz.a -pthread -ldl \
+	$(FUZZ_CC) -fsanitize=fuzzer -no-pie -o $@ $^ $(YAJL_LIBS) -l:libz.a -pthread -ldl \
 		$$(nm $(filter %.o,$^) | sed -n 's/.* T __wrap_/-Wl,--wrap=/p')
 
 # The ordinary compiler, and so the linter, sees these sources too.

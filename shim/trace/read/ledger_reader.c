@@ -2,13 +2,17 @@
 
 #define LONGEST_LINE ((size_t)8 << 20)
 
-#define FIELD(name, type) {"/" #name, SP_FIELD_##type, offsetof(struct sp_ledger_record, name)}
+#define FIELD(name, type)                                                   \
+    {                                                                       \
+        "/" #name, SP_FIELD_##type, offsetof(struct sp_ledger_record, name) \
+    }
 
 static const struct sp_json_field fields[] = {
-    FIELD(type, TEXT),      FIELD(phase, TEXT),       FIELD(role, TEXT),
-    FIELD(trace, TEXT),     FIELD(started_ns, COUNT), FIELD(step, COUNT),
-    FIELD(launches, COUNT), FIELD(start_ns, COUNT),   FIELD(dur_ns, COUNT),
-    {0},
+    FIELD(type, TEXT),        FIELD(phase, TEXT),
+    FIELD(role, TEXT),        FIELD(trace, TEXT),
+    FIELD(started_ns, COUNT), FIELD(step, COUNT),
+    FIELD(launches, COUNT),   FIELD(start_ns, COUNT),
+    FIELD(dur_ns, COUNT),     {0},
 };
 
 static bool take_token(void *record, const struct sp_json_token *token)
@@ -53,8 +57,7 @@ bool sp_ledger_reader_feed(struct sp_ledger_reader *reader, const void *bytes, s
 
 void sp_ledger_reader_finish(struct sp_ledger_reader *reader)
 {
-    if (!reader->stopped)
-        take_line(reader);
+    sp_ledger_reader_feed(reader, "\n", 1);
     sp_text_free(&reader->line);
     sp_json_fields_free(fields, &reader->record);
 }

@@ -3,8 +3,10 @@
 #include "cli/words.h"
 #include "support/fuzz.h"
 #include "support/unicode.h"
+#include "trace/output.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <yajl/yajl_tree.h>
 
 FUZZ_ALLOW_LEAKS
@@ -64,6 +66,15 @@ static const char *unquoted(const char *word, bool is_fish)
     return sp_keep(&text);
 }
 
+static void check_file_name(const char *string)
+{
+    struct sp_text text = {0};
+    sp_output_add_name(&text, string);
+    const char *name = sp_keep(&text);
+    REQUIRE(!strchr(name, '/') && *name != '.' && strlen(name) <= NAME_MAX);
+    REQUIRE(*name || !*string);
+}
+
 static void check_number(uint64_t number)
 {
     struct sp_text text = {0};
@@ -79,6 +90,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct fuzz_input input = {data, size};
     const char *string = fuzz_string(&input);
     check_json(string);
+    check_file_name(string);
     check_excerpt(string, fuzz_number(&input, 1));
     check_excerpt(string, size);
     check_number(fuzz_number(&input, 8));

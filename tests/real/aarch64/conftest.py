@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import subprocess
 import tarfile
@@ -57,9 +58,8 @@ def make(*arguments):
 def build_release() -> Path:
     runner = f"CLI_RUNNER=qemu-aarch64 -L {SYSROOT}/glibc"
     result = attempt(*make("dist", f"BUILD={SPELT_BUILD}", f"CC={COMPILER}", runner))
-    for problem in ("a release needs micromamba", "micromamba could not fetch"):
-        if problem in result.stdout:
-            pytest.skip(f"glibc 2.28 for aarch64 could not be installed: {problem}")
+    if problem := re.search(r"a release needs micromamba|\S+ could not fetch .*", result.stdout):
+        pytest.skip(f"the aarch64 sysroot could not be installed: {problem.group()}")
     assert result.returncode == 0, result.stdout
     return ROOT / result.stdout.rpartition("stepprof: built ")[2].strip()
 
