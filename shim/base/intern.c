@@ -36,9 +36,9 @@ static const char *find_or_add(const char *text, uint64_t key)
 const char *sp_intern(const char *text)
 {
     uint64_t key = sp_hash_text(text) >> 1;
-    sp_intern_lock();
+    pthread_mutex_lock(&lock);
     const char *copy = find_or_add(text, key);
-    sp_intern_unlock();
+    pthread_mutex_unlock(&lock);
     return copy ? copy : "(name not kept)";
 }
 
@@ -48,14 +48,4 @@ void sp_intern_after_fork(void)
     if (pthread_mutex_trylock(&lock) != 0)
         pool = SP_MAP_OF(char *);
     pthread_mutex_init(&lock, NULL);
-}
-
-void sp_intern_lock(void)
-{
-    pthread_mutex_lock(&lock);
-}
-
-void sp_intern_unlock(void)
-{
-    pthread_mutex_unlock(&lock);
 }

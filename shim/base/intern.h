@@ -14,7 +14,4 @@ const char *sp_intern(const char *text);
  */
 void sp_intern_after_fork(void);
 
-void sp_intern_lock(void);
-void sp_intern_unlock(void);
-
 #endif

@@ -45,7 +45,7 @@ static const char *_Atomic refusal; /* why RANKS or WORKERS leaves this process 
 
 static void after_fork_in_child(void)
 {
-    sp_intern_unlock();
+    sp_intern_after_fork();
     init_result = -1;
     if (!start_began)
         return;
@@ -69,8 +69,7 @@ static void configure_once(void)
         const struct sp_recorder *recorder = sp_tool(&sp_config)->recorder;
         if (recorder)
             recorder->configure();
-        if (pthread_atfork(sp_intern_lock, sp_intern_unlock, after_fork_in_child) != 0 ||
-            !sp_loader_exclude_forks())
+        if (pthread_atfork(NULL, NULL, after_fork_in_child) != 0 || !sp_loader_exclude_forks())
             sp_mishap_note_no_memory();
     } else if (sp_config.complaints.length == 0 && !sp_mishap()) {
         sp_settings_free(&sp_config);
@@ -342,7 +341,7 @@ void sp_lifecycle_exit(void)
 void sp_lifecycle_unload(void)
 {
     sp_lifecycle_exit();
-    if (!sp_config.armed || started_in != 0 || forked_while_running || init_result < 0)
+    if (!sp_config.armed || start_began || init_result < 0)
         return;
     complain();
     if (init_result == 0)

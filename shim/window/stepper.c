@@ -135,6 +135,8 @@ static uint32_t collect_step(enum sp_phase phase, uint64_t number, const struct 
 {
     bool in_time = at->ns >= (collection.on ? collection.usable_from : waiting_call_ns);
     plan.congested = (int32_t)(plan.windows - sp_router_windows_over()) >= MOST_UNWRITTEN_WINDOWS;
+    if (sp_inbox_is_choked())
+        sp_plan_relieve(&plan, at->ns);
     uint32_t window = sp_plan_step(&plan, phase, number, at->ns, in_time);
     if (window && !collection.on)
         begin_collection(waiting_call_ns);

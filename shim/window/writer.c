@@ -11,10 +11,14 @@
 /* An event that waits is drafted at its second sync, so twice this stays well under a second. */
 #define SYNC_INTERVAL (300 * SP_MS)
 #define PRUNE_INTERVAL (500 * SP_MS)
-/* Events and calls that wait for their step or their records: about 40 MB. */
-#define MOST_HELD 400000
+/* Of events and calls that wait for their step or their records. A long NVTX name counts too. */
+#define MOST_HELD_BYTES (400000 * sizeof(struct sp_event))
+/* With one more batch, they still fit a table of 20 MB. */
+#define MOST_ORIGINS 320000
 /* After a batch this large, the next is taken at once. */
 #define BACKLOG_CHUNKS 100
+/* A batch of no more leaves its pages to the allocator, for the next. */
+#define REUSED_CHUNKS 4
 
 static struct sp_bell wake, passed;
 static atomic_bool running, finishing;
@@ -24,6 +28,7 @@ static _Atomic uint64_t last_pass; /* when the latest whole pass over the inbox 
 /* The rest is the thread's own. */
 static struct sp_linker linker;
 static SP_VEC(struct sp_event) spool;
+static size_t spool_bytes; /* as of the last sweep */
 static uint64_t delivered_ns;
 static uint64_t settled_ns; /* later events are routed only for want of room */
 static struct sp_loss evicted;
@@ -50,8 +55,7 @@ static void take_event(struct sp_event *event)
     hold(event);
 }
 
-/* Returns how many chunks it had. */
-static size_t take_batch(struct sp_batch *batch)
+static void take_batch(struct sp_batch *batch)
 {
     SP_VEC_EACH (notice, &batch->notices) {
         if (notice->kind == SP_NOTICE_DELIVERED)
@@ -61,15 +65,13 @@ static size_t take_batch(struct sp_batch *batch)
     }
     SP_VEC_FREE(&batch->notices);
     sp_router_loss(&batch->loss);
-    size_t chunks = 0;
-    for (; batch->first; chunks++) {
+    while (batch->first) {
         struct sp_chunk *chunk = batch->first;
         for (size_t i = 0; i < chunk->count; i++)
             take_event(&chunk->events[i]);
         batch->first = chunk->next;
-        free(chunk);
+        sp_pages_free(chunk, batch->chunks > REUSED_CHUNKS ? sizeof *chunk : 0);
     }
-    return chunks;
 }
 
 static void link_api_records(enum sp_event_kind kind, uint64_t known_ns)
@@ -80,7 +82,7 @@ static void link_api_records(enum sp_event_kind kind, uint64_t known_ns)
         if (!due || sp_linker_link_api(&linker, event))
             spool.items[kept++] = *event;
     }
-    spool.count = kept;
+    SP_VEC_TRUNCATE(&spool, kept);
 }
 
 static void link_gpu_records(void)
@@ -142,16 +144,18 @@ static void route_due_events(uint64_t horizon)
 static void sweep_spool(uint64_t horizon, bool expire_orphans)
 {
     size_t kept = 0;
+    spool_bytes = 0;
     SP_VEC_EACH (event, &spool) {
         if (event->kind == SP_EVENT_GPU && event->at == 0 &&
             (expire_orphans || event->correlation < linker.forgotten_through)) {
             sp_linker_correct_clock(&linker, event);
             sp_router_orphan(event);
         } else if (!is_due(event, horizon)) {
+            spool_bytes += sp_event_bytes(event);
             spool.items[kept++] = *event;
         }
     }
-    spool.count = kept;
+    SP_VEC_TRUNCATE(&spool, kept);
 }
 
 static void route_call(const struct sp_event *call, bool linked)
@@ -182,7 +186,8 @@ static void advance(uint64_t horizon, uint64_t delivered, bool expire_orphans)
 
 static bool is_overfull(void)
 {
-    return spool.count + linker.calls > MOST_HELD || linker.origins.count > MOST_HELD;
+    return spool_bytes + linker.calls * sizeof(struct sp_event) > MOST_HELD_BYTES ||
+           linker.origins.count > MOST_ORIGINS;
 }
 
 /* Gives up on the older half of what waits, and again until the rest fits. */
@@ -265,7 +270,8 @@ static void writer_main(void)
         uint64_t began = sp_now();
         uint32_t drafts = sp_router_drafts();
         struct sp_batch batch = sp_inbox_take();
-        bool behind = take_batch(&batch) > BACKLOG_CHUNKS;
+        bool behind = batch.chunks > BACKLOG_CHUNKS;
+        take_batch(&batch);
         process(&batch);
         last_pass = began;
         sp_bell_ring(&passed);

@@ -108,7 +108,8 @@ def test_a_program_that_gives_up_its_output_folder_is_told_why_there_is_no_trace
 def test_with_no_room_for_our_threads_it_runs_on_unprofiled(run, scenario):
     job = run(quirk(scenario), **WINDOW)
     assert len(job.sim_log("kernel")) == 24
-    assert job.messages[0].startswith("cannot start: ")
+    (message,) = job.messages
+    assert message.startswith("cannot start: ")
 
 
 def test_after_a_gpu_fault_the_program_gets_its_error_and_the_trace_holds_what_ran(run):

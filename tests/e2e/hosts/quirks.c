@@ -206,10 +206,8 @@ static void fork_once(void)
 /* The library copies a kernel's name under a lock, which is where the signal then arrives. */
 char *strdup(const char *text)
 {
-    if (same(text, "slow_1000us") && interruption) {
+    if (same(text, "slow_1000us") && interruption)
         interruption();
-        interruption = NULL;
-    }
     size_t size = strlen(text) + 1;
     char *copy = malloc(size);
     return copy ? memcpy(copy, text, size) : NULL;
@@ -220,7 +218,6 @@ static void fork_in_hook(void)
     enter_window();
     interrupt_next_call(fork_once);
     slow_kernel();
-    interrupt_next_call(fork_once);
     step_through(LAST_STEP);
 }
 
