@@ -8,7 +8,7 @@
 /* At load. It does nothing on any thread but the main one. */
 void sp_last_thread_prepare(void);
 
-/* Starts nothing until the main thread has ended. */
-void sp_last_thread_watch(void);
+/* Before a thread of ours starts; returns 0 or an errno value. Idle until the main thread ends. */
+int sp_last_thread_watch(void);
 
 #endif

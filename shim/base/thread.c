@@ -75,6 +75,9 @@ static void *thread_main(void *argument)
 
 int sp_thread_start(const char *name, void (*run)(void))
 {
+    int error = sp_last_thread_watch();
+    if (error)
+        return error;
     struct birth *birth = malloc(sizeof *birth);
     if (!birth)
         return ENOMEM;
@@ -92,15 +95,13 @@ int sp_thread_start(const char *name, void (*run)(void))
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &previous);
     pthread_t thread;
-    int error = pthread_create(&thread, &attributes, thread_main, birth);
+    error = pthread_create(&thread, &attributes, thread_main, birth);
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
     sp_guest_leave(&guest);
 
     pthread_attr_destroy(&attributes);
     if (error)
         free(birth);
-    else
-        sp_last_thread_watch();
     return error;
 }
 
