@@ -1,6 +1,6 @@
 /*
- * flood KIND STEPS CALLS [PAUSE_US]: each step is a launch called "step", then CALLS - 1 calls of
- * that kind, a sync and a pause. When all is done it prints what it measured, as a JSON object,
+ * flood KIND STEPS CALLS [PAUSE_US]: each step is two launches, the first called "step", then
+ * CALLS - 2 calls of that kind, a sync and a pause. When all is done it prints what it measured, as a JSON object,
  * and waits for a file called "gate", so that its memory can be read while it lives.
  */
 #include "steps.h"
@@ -99,7 +99,8 @@ int main(int count, char **arguments)
     while (steps_made++ < steps) {
         uint64_t cpu = read_ns(CLOCK_THREAD_CPUTIME_ID);
         timed_launch(step_kernel, step_stream);
-        for (unsigned long i = 1; i < calls; i++, calls_made++)
+        launches();
+        for (unsigned long i = 2; i < calls; i++, calls_made++)
             REQUIRE(run_scenario(kinds, COUNT(kinds), arguments[1]) == 0);
         CUDA(cuStreamSynchronize(step_stream));
         note_longest(&longest_step_cpu_ns, CLOCK_THREAD_CPUTIME_ID, cpu);
