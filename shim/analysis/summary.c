@@ -45,7 +45,7 @@ static struct sp_device_time *device_time(struct sp_summary *summary, uint32_t i
 void sp_summary_add(struct sp_summary *summary, const struct sp_event *work)
 {
     struct sp_device_time *device = device_time(summary, work->gpu.device);
-    if (device) {
+    if (device && !summary->is_fragment) {
         device->first = SP_MIN(device->first, work->start);
         device->last = SP_MAX(device->last, work->end);
         device->shift_ns = SP_MAX(device->shift_ns, work->gpu.shift_ns);
@@ -74,6 +74,12 @@ uint64_t sp_summary_lost(const struct sp_summary *summary)
                   summary->untimed + summary->dropped);
 }
 
+/* Ties go by name, so that the order does not depend on addresses. */
+static bool ranks_below(const struct kernel_time *a, const struct kernel_time *b)
+{
+    return a->ns != b->ns ? a->ns < b->ns : strcmp(a->name, b->name) > 0;
+}
+
 static size_t find_top_kernels(const struct sp_summary *summary,
                                struct kernel_time top[TOP_KERNELS + 1])
 {
@@ -81,7 +87,7 @@ static size_t find_top_kernels(const struct sp_summary *summary,
     size_t cursor = 0;
     for (const struct kernel_time *kernel; (kernel = sp_map_next(&summary->by_kernel, &cursor));) {
         size_t place = count;
-        for (; place > 0 && top[place - 1].ns < kernel->ns; place--)
+        for (; place > 0 && ranks_below(&top[place - 1], kernel); place--)
             top[place] = top[place - 1];
         top[place] = *kernel;
         count = SP_MIN(count + 1, TOP_KERNELS);
@@ -100,26 +106,36 @@ static unsigned percent(uint64_t part, uint64_t whole)
     return whole ? (unsigned)((double)part * 100 / (double)whole + 0.5) : 0;
 }
 
+static void add_if_known(struct sp_text *out, const char *key, uint64_t value, bool is_known)
+{
+    if (is_known)
+        sp_json_number(out, key, value);
+    else
+        sp_json_string(out, key, NULL);
+}
+
 void sp_summary_json(const struct sp_summary *summary, struct sp_text *out)
 {
     sp_text_format(out, "{\"steps\":%" PRIu64, summary->steps);
-    sp_json_number(out, "step_ns", summary->host_ns / SP_MAX(summary->steps, 1));
+    bool is_whole = !summary->is_fragment;
+    uint64_t timed = is_whole ? summary->steps : summary->timed_steps;
+    add_if_known(out, "step_ns", summary->host_ns / SP_MAX(timed, 1), is_whole || timed > 0);
     sp_json_number(out, "launches", summary->launches);
     sp_json_number(out, "launches_recorded", summary->launches_recorded);
     sp_json_number(out, "kernels", summary->kernels);
     sp_json_number(out, "copies", summary->copies);
     sp_json_number(out, "memsets", summary->memsets);
-    sp_json_number(out, "untimed", summary->untimed);
-    sp_json_number(out, "dropped", summary->dropped);
+    add_if_known(out, "untimed", summary->untimed, is_whole);
+    add_if_known(out, "dropped", summary->dropped, is_whole);
     sp_json_bool(out, "host_only", summary->host_only);
 
     sp_text_add(out, ",\"devices\":[");
     SP_VEC_EACH (device, &summary->devices) {
         sp_text_format(out, "%s{\"device\":%" PRIu32, device == summary->devices.items ? "" : ",",
                        device->device);
-        sp_json_number(out, "busy_ns", device->busy.total);
-        sp_json_number(out, "span_ns", span_of(summary, device));
-        sp_json_number(out, "clock_shift_ns", device->shift_ns);
+        add_if_known(out, "busy_ns", device->busy.total, is_whole);
+        add_if_known(out, "span_ns", span_of(summary, device), is_whole);
+        add_if_known(out, "clock_shift_ns", device->shift_ns, is_whole);
         sp_text_add(out, "}");
     }
     sp_text_add(out, "],\"top_kernels\":[");
@@ -168,8 +184,26 @@ static void report_kernels(const struct sp_summary *summary, struct sp_text *out
     }
 }
 
+static void report_fragment(const struct sp_summary *summary, struct sp_text *out)
+{
+    sp_text_add(out, "\n  ");
+    if (summary->timed_steps > 0) {
+        sp_text_add(out, "step time ");
+        sp_text_duration(out, summary->host_ns / summary->timed_steps);
+        sp_text_add(out, ", ");
+    }
+    if (!summary->host_only_by_choice)
+        sp_text_format(out, "%" PRIu64 " recorded of ", summary->launches_recorded);
+    sp_text_format(out, "at least %" PRIu64 " launches", summary->launches);
+    report_kernels(summary, out);
+}
+
 void sp_summary_report(const struct sp_summary *summary, struct sp_text *out)
 {
+    if (summary->is_fragment) {
+        report_fragment(summary, out);
+        return;
+    }
     sp_text_add(out, "\n  step time ");
     sp_text_duration(out, summary->host_ns / SP_MAX(summary->steps, 1));
     SP_VEC_EACH (device, &summary->devices) {

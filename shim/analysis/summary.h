@@ -20,6 +20,9 @@ struct sp_summary {
     uint64_t untimed, dropped;
     bool host_only;
     bool host_only_by_choice; /* so a launch with no GPU record is no loss */
+    /* Records of unknown number are missing: counts are floors, and idle time is not known. */
+    bool is_fragment;
+    uint64_t timed_steps; /* of a fragment: those that make up `host_ns` */
 
     uint64_t kernels, copies, memsets;
     uint64_t kernel_ns;

@@ -55,7 +55,8 @@ static char **take_option(struct sp_option *option, char **at)
 static void check_operands(const struct sp_command *command, const sp_words *operands)
 {
     size_t most = command->operands == SP_ONE_CHOICE;
-    if (command->operands != SP_COMMAND_LINE && operands->count > most)
+    if (command->operands != SP_COMMAND_LINE && command->operands != SP_PATHS &&
+        operands->count > most)
         sp_refuse("%s does not expect '%s'.\nusage: stepprof %s", command->name,
                   sp_shown(operands->items[most]), sp_command_usage(command));
     if (most && operands->count && !sp_is_choice(command->operand_choices(), operands->items[0]))

@@ -20,6 +20,7 @@ enum sp_status {
 enum sp_operands {
     SP_NO_OPERANDS,
     SP_ONE_CHOICE,   /* at most one, of `operand_choices` */
+    SP_PATHS,        /* any number of files and folders */
     SP_COMMAND_LINE, /* the first one ends our options */
 };
 

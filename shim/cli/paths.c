@@ -40,6 +40,12 @@ const char *sp_file_name(const char *path)
     return slash ? slash + 1 : path;
 }
 
+bool sp_has_suffix(const char *path, const char *suffix)
+{
+    size_t length = strlen(path);
+    return length >= strlen(suffix) && strcmp(path + length - strlen(suffix), suffix) == 0;
+}
+
 const char *sp_first_match(const char *folder, const char *pattern)
 {
     for (const char *special = "\\*?["; *special; special++)

@@ -11,6 +11,7 @@ const char *sp_absolute_path(const char *path);
 /* Of an absolute path. */
 const char *sp_folder_of(const char *path);
 const char *sp_file_name(const char *path);
+bool sp_has_suffix(const char *path, const char *suffix);
 
 /* The first path under `folder`, which is taken literally, that matches a glob; or NULL. */
 const char *sp_first_match(const char *folder, const char *pattern);

@@ -200,6 +200,15 @@ int sp_file_cut(struct sp_file *file, uint64_t length)
     return rest(file, error);
 }
 
+int sp_file_sync(struct sp_file *file)
+{
+    int error = ensure_open(file);
+    /* EINVAL: this file system has no such thing. */
+    if (!error && fsync(file->descriptor) != 0 && errno != EINVAL)
+        error = errno;
+    return rest(file, error);
+}
+
 int sp_file_close(struct sp_file *file)
 {
     /* Network file systems report a full disk only here. */

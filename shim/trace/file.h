@@ -34,6 +34,8 @@ void sp_file_hold(struct sp_file *file);
 int sp_file_write(struct sp_file *file, const void *bytes, size_t count);
 /* Takes back what was written beyond `length` bytes. */
 int sp_file_cut(struct sp_file *file, uint64_t length);
+/* Waits until what was written is on the disk. */
+int sp_file_sync(struct sp_file *file);
 /* It can still be moved or removed. */
 int sp_file_close(struct sp_file *file);
 /* Renames it by the rule of sp_file_create(), and updates the path. */

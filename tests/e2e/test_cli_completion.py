@@ -40,6 +40,7 @@ CASES = [
     ("run --range=3:5 --marker nv", "tx:"),
     ("plan --marker sync:d", "evice "),
     ("env --format sr", "un "),
+    ("recover somet", "hing.txt "),
     ("doctor --output some", "where/"),
     ("doctor --cupti somet", "hing.txt "),
     ("run --range somet", ""),

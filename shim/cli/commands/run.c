@@ -7,6 +7,7 @@
 #include "cli/message.h"
 #include "cli/paths.h"
 #include "cli/quote.h"
+#include "trace/secrets.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -99,7 +100,11 @@ static void show(const sp_variables *variables, const sp_words *command)
         sp_words_add(&words, sp_format("%s=%s", variable->name, sp_quote_for_sh(variable->value)));
     SP_VEC_EACH (word, command)
         sp_words_add(&words, sp_quote_for_sh(*word));
-    sp_say("running %s", sp_join(&words, " "));
+    /* Job logs are shared as ledgers are. */
+    char *line = (char *)sp_format("%s", sp_join(&words, " "));
+    struct sp_text masked = {0};
+    sp_secrets_add_command(&masked, 1, &line, 2 * strlen(line));
+    sp_say("running %s", sp_keep(&masked));
 }
 
 static enum sp_status run_job(const struct sp_invocation *invocation)

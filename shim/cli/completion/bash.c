@@ -28,7 +28,7 @@ static const char logic[] =
     "        rest=${rest#*\"$word\"}\n"
     "    done\n\n"
     "    local current=${words[-1]} last=$((${#words[@]} - 1)) option='' offer=()\n"
-    "    local switches='' valued='' operands='' wraps=''\n"
+    "    local switches='' valued='' operands='' paths='' wraps=''\n"
     "    COMPREPLY=()\n"
     "    if ((last > 1)); then _stepprof_command \"${words[1]}\"; else _stepprof_command ''; fi\n"
     "    for ((i = 2; i <= last; i++)); do\n"
@@ -55,6 +55,8 @@ static const char logic[] =
     "        _stepprof_value \"${words[1]} $option\"\n"
     "    elif [[ $operands && $current != -* ]]; then\n"
     "        offer=(-W \"$operands\")\n"
+    "    elif [[ $paths && $current != -* ]]; then\n"
+    "        offer=(-f)\n"
     "    else\n"
     "        offer=(-W \"--help $switches $valued\")\n"
     "    fi\n"
@@ -74,6 +76,8 @@ static void print_command(const struct sp_command *command)
            sp_join(&valued, " "));
     if (command->operand_choices)
         printf(" operands='%s'", sp_completion_words(command->operand_choices()));
+    if (command->operands == SP_PATHS)
+        printf(" paths=1");
     puts(command->operands == SP_COMMAND_LINE ? " wraps=1 ;;" : " ;;");
 }
 

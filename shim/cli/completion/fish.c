@@ -69,6 +69,8 @@ static void print_command(const struct sp_command *command)
     SP_VEC_EACH (option, &options)
         printf("%s -l %s%s -d %s\n", start, option->name, value_flags(option),
                sp_quote_for_fish(option->summary));
+    if (command->operands == SP_PATHS)
+        printf("%s -F\n", start);
     if (command->operand_choices)
         printf("%s -a '%s'\n", start, sp_completion_words(command->operand_choices()));
 }

@@ -40,6 +40,8 @@ static void print_command(const struct sp_command *command)
     if (command->operand_choices)
         print_specification(
             sp_format("1:choice:(%s)", sp_completion_words(command->operand_choices())));
+    if (command->operands == SP_PATHS)
+        print_specification("*:path:_files");
     if (command->operands == SP_COMMAND_LINE) {
         print_specification("(-)1:command:_command_names -e");
         print_specification("*::argument:_normal");

@@ -14,11 +14,19 @@
 #define LONGEST_PART ((size_t)8 << 20)
 /* Damaged deflate data can decode to a plausible event, so each waits for some sound successors. */
 #define HELD_EVENTS 3
+/*
+ * A crash can leave zeros where blocks were not written. They can decode to any number of plausible
+ * events, so they are never inflated: a sector's worth anywhere, or more than a few at the end.
+ */
+#define SECTOR_BYTES 512
+#define MOST_FINAL_ZEROS 4
 #define EVENTS "/traceEvents"
 #define EVENT EVENTS "/#"
 
-#define FIELD(record, path, name, type) \
-    {path, SP_FIELD_##type, offsetof(struct sp_trace_##record, name)}
+#define FIELD(record, path, name, type)                                 \
+    {                                                                   \
+        path, SP_FIELD_##type, offsetof(struct sp_trace_##record, name) \
+    }
 
 static const struct sp_json_field header_fields[] = {
     FIELD(header, "/baseTimeNanoseconds", base_unix_ns, COUNT),
@@ -60,12 +68,21 @@ struct sp_trace_reader {
     void *context;
     enum sp_trace_state state; /* SP_TRACE_CUT while it reads on */
 
-    enum { UNKNOWN, PLAIN, GZIP } encoding;
+    enum {
+        UNKNOWN,
+        PLAIN,
+        GZIP
+    } encoding;
     z_stream gzip;
     uint64_t length_at_block_end;
+    size_t zeros_withheld;
 
     struct sp_json_stream json;
-    enum { IN_HEADER, IN_EVENTS, IN_CLOSING } section;
+    enum {
+        IN_HEADER,
+        IN_EVENTS,
+        IN_CLOSING
+    } section;
     /* The text from `kept_from` on. What lies before `needed_from` goes after each chunk. */
     struct sp_text kept;
     uint64_t kept_from, needed_from, object_from;
@@ -132,7 +149,7 @@ static bool take_in_events(struct sp_trace_reader *reader, const struct sp_json_
     if (token->path[strlen(EVENTS)] == '\0') {
         reader->section = IN_CLOSING;
         reader->needed_from = token->end - 1;
-        return visit_events(reader, 0);
+        return true;
     }
     struct sp_trace_event *event = &reader->events[reader->events_read % SP_COUNT(reader->events)];
     const char *path = token->path + strlen(EVENT);
@@ -228,6 +245,40 @@ static bool take_gzip(struct sp_trace_reader *reader, const unsigned char *bytes
     return true;
 }
 
+static bool release_zeros(struct sp_trace_reader *reader)
+{
+    static const unsigned char zeros[SECTOR_BYTES];
+    size_t count = reader->zeros_withheld;
+    reader->zeros_withheld = 0;
+    return count == 0 || take_gzip(reader, zeros, count);
+}
+
+/* Here it is known where the damage starts, so every event before it is sound. */
+static bool stop_at_zeros(struct sp_trace_reader *reader)
+{
+    if (reader->json.ended)
+        return release_zeros(reader);
+    return visit_events(reader, 0) && stop_at_damage(reader);
+}
+
+static void take_gzip_but_zeros(struct sp_trace_reader *reader, const unsigned char *at,
+                                size_t count)
+{
+    for (const unsigned char *end = at + count; at < end && reader->state == SP_TRACE_CUT;) {
+        const unsigned char *zero = memchr(at, 0, (size_t)(end - at));
+        if (zero == at) {
+            at++;
+            if (++reader->zeros_withheld == SECTOR_BYTES)
+                stop_at_zeros(reader);
+            continue;
+        }
+        size_t length = (size_t)((zero ? zero : end) - at);
+        if (release_zeros(reader))
+            take_gzip(reader, at, length);
+        at += length;
+    }
+}
+
 struct sp_trace_reader *sp_trace_reader_open(const struct sp_trace_visitor *visitor, void *context)
 {
     struct sp_trace_reader *reader = calloc(1, sizeof *reader);
@@ -253,7 +304,7 @@ bool sp_trace_reader_feed(struct sp_trace_reader *reader, const void *bytes, siz
     for (size_t length; count > 0 && reader->state == SP_TRACE_CUT; at += length, count -= length) {
         length = SP_MIN(count, CHUNK_BYTES);
         if (reader->encoding == GZIP)
-            take_gzip(reader, at, length);
+            take_gzip_but_zeros(reader, at, length);
         else
             take_text(reader, (const char *)at, length);
     }
@@ -262,8 +313,15 @@ bool sp_trace_reader_feed(struct sp_trace_reader *reader, const void *bytes, siz
 
 enum sp_trace_state sp_trace_reader_finish(struct sp_trace_reader *reader)
 {
-    if (reader->state == SP_TRACE_CUT && visit_events(reader, 0) && reader->json.ended)
+    if (reader->state == SP_TRACE_CUT && reader->zeros_withheld > MOST_FINAL_ZEROS)
+        stop_at_zeros(reader);
+    else if (reader->state == SP_TRACE_CUT)
+        release_zeros(reader);
+    if (reader->state == SP_TRACE_CUT && reader->json.ended)
         reader->state = SP_TRACE_WHOLE;
+    if (reader->state == SP_TRACE_WHOLE || reader->state == SP_TRACE_CUT ||
+        reader->state == SP_TRACE_CORRUPT)
+        visit_events(reader, 0);
     return reader->state;
 }
 

@@ -58,8 +58,12 @@ def test_make_install(machine, run):
 
 @pytest.mark.parametrize(
     ("variables", "packages"),
-    [({"CC": "no-such-cc"}, "gcc libc6-dev"), ({"CFLAGS": "-include no-zlib.h"}, "zlib1g-dev")],
-    ids=["compiler", "zlib"],
+    [
+        ({"CC": "no-such-cc"}, "gcc libc6-dev"),
+        ({"CFLAGS": "-include no-zlib.h"}, "zlib1g-dev"),
+        ({"CFLAGS": "-Dyajl_handle_t=1"}, "libyajl-dev"),
+    ],
+    ids=["compiler", "zlib", "yajl"],
 )
 def test_pip_names_what_is_missing_and_installs_no_system_package(machine, variables, packages):
     checkout, venv = machine.checkout(), machine.venv()

@@ -1,11 +1,13 @@
 """The tools that people open traces with: Perfetto and Holistic Trace Analysis."""
 
 import gzip
+import os
 import shutil
 from collections import Counter
 
 import pytest
 from harness import SIM, STREAMS, script
+from killed import await_stall, kill, partial_files, stalling
 from parts import part
 from trace_readers import ask, hta
 
@@ -158,6 +160,25 @@ def test_hta_takes_a_windows_folder_as_one_job_of_several_ranks(run, tmp_path):
         run(PROGRAM, RANGE="3:5", MARKER="nvtx:step", OUTPUT=tmp_path / "out", RUN="job", env=env)
     found = hta(tmp_path / "out/job/loop-3-4")
     assert sorted(row["rank"] for row in found["temporal"]) == [0, 1, 2]
+
+
+@pytest.mark.parametrize("marker", ["auto", "sync"])
+def test_both_read_a_recovered_trace(start, stepprof, perfetto, marker):
+    job = kill(await_stall(start(stalling(12), RANGE="10:15", MARKER=marker)))
+    stepprof("recover", job.out)
+    assert_loads_whole(perfetto, job.trace)
+    found = hta(job.trace.path.parent)
+    assert found["steps"] == [10, 11, 12]
+    assert found["temporal"][0]["compute_time(us)"] > 0
+
+
+@pytest.mark.parametrize(("step", "share"), [(1, 1), (4, 0.5), (4, 0.7), (4, 0.9)])
+def test_perfetto_loads_one_that_has_no_steps_or_was_cut(start, stepprof, perfetto, step, share):
+    job = kill(await_stall(start(stalling(step), RANGE="1:9")))
+    (partial,) = partial_files(job.out)
+    os.truncate(partial, int(partial.stat().st_size * share))
+    stepprof("recover", job.out)
+    assert_loads_whole(perfetto, job.trace)
 
 
 @pytest.mark.skipif(not STREAMS.exists(), reason="the recorded streams are not here")
