@@ -225,6 +225,10 @@ static const char *mask_password(struct sp_text *out, const char *at, const char
 {
     const char *user = at + quote_length(at);
     size_t length = strcspn(user, ":/" SPACES);
+    /* After python -u, it may be a NAME=VALUE of which all is secret. */
+    const char *sign = memchr(user, '=', length);
+    if (sign && names_secret(user, (size_t)(sign - user)))
+        return at;
     if (user[length] != ':' || user[length + 1] == '/' || strspn(user, "0123456789") == length)
         return at;
     return mask_value(out, copy_until(out, at, user + length + 1), user > at ? QUOTES : stops);

@@ -3,10 +3,13 @@
 FUZZ_RUNS ?= 20000
 FUZZ_SEED ?= 1
 FUZZ_TARGETS ?= $(basename $(notdir $(wildcard tests/fuzz/targets/*.c)))
+# A target whose runs are dear gets a fraction of FUZZ_RUNS.
+FUZZ_COST_plan := 4
+FUZZ_COST_recover := 4
 
 FUZZ_OUT := $(BUILD)/fuzz
 FUZZ_SOURCES := $(wildcard tests/fuzz/*/*.c)
-FUZZ_SUBJECTS := $(filter-out shim/hooks/% shim/cli/main.c shim/cli/library.c, \
+FUZZ_SUBJECTS := $(filter-out shim/hooks/% shim/cli/main.c, \
 	$(SHIM_SOURCES) $(READER_SOURCES) $(CLI_SOURCES))
 fuzz_objects = $(1:%=$(FUZZ_OUT)/obj/%.o)
 
@@ -18,7 +21,7 @@ FUZZ_CPPFLAGS = $(filter-out $(CFLAGS),$(COMMON_CFLAGS)) -Ishim -Itests/fuzz
 fuzz: $(FUZZ_TARGETS:%=fuzz-%) ## fuzz the parsers (FUZZ_RUNS=1000000 FUZZ_SEED=2 FUZZ_TARGETS=glob)
 
 $(FUZZ_TARGETS:%=fuzz-%): fuzz-%: $(FUZZ_OUT)/%
-	@tests/fuzz/run $< $(FUZZ_RUNS) $(FUZZ_SEED)
+	@tests/fuzz/run $< $$(($(FUZZ_RUNS) / $(or $(FUZZ_COST_$*),1))) $(FUZZ_SEED)
 
 require-libfuzzer:
 	@scripts/require libfuzzer
@@ -31,6 +34,8 @@ $(FUZZ_OUT)/obj/tests/fuzz/targets/%.o: FUZZ_COVERAGE = \
 $(FUZZ_OUT)/obj/%.o: % | require-libfuzzer
 	@mkdir -p $(@D)
 	$(FUZZ_CC) $(FUZZ_COVERAGE) $(FUZZ_CPPFLAGS) -c $< -o $@
+
+$(call fuzz_objects,shim/cli/library.c): FUZZ_CPPFLAGS += -DSP_LIBDIR_FROM_BINDIR='"."'
 
 $(FUZZ_OUT)/libsubjects.a: $(call fuzz_objects,$(FUZZ_SUBJECTS))
 	rm -f $@ && $(AR) rcs $@ $^

@@ -19,7 +19,7 @@ static const struct form {
     {NULL, "--api-key=", "", ""},
     {NULL, "HF_TOKEN=", "", SPACES},
     {NULL, "+logger.wandb.api_key=", "", SPACES},
-    {"--user", "name:", "", ""},
+    {"--user", "cn=name:", "", ""},
     {NULL, "postgres://name:", "@host/db", SPACES "\"'/"},
     {NULL, "https://host/file?a=1&sig=", "&b=2", SPACES "\"'&"},
     {NULL, "{\"lr\": 1, \"clientSecret\": \"", "\"}", "\"\\"},

@@ -1,8 +1,8 @@
 /* Input: the size of a read, a place to cut, and a trace, gzipped or plain. */
 #include "trace/read/trace_reader.h"
 #include "support/fuzz.h"
+#include "support/json.h"
 
-#include <yajl/yajl_parse.h>
 #define ZLIB_CONST
 #include <zlib.h>
 
@@ -13,17 +13,6 @@ struct reading {
     struct sp_text json; /* the header and the events, put together again */
     size_t events;
 };
-
-static bool is_json(const struct sp_text *start, const char *rest)
-{
-    yajl_handle parser = yajl_alloc(NULL, NULL, NULL);
-    bool is_good =
-        yajl_parse(parser, (const unsigned char *)start->data, start->length) == yajl_status_ok &&
-        yajl_parse(parser, (const unsigned char *)rest, strlen(rest)) == yajl_status_ok &&
-        yajl_complete_parse(parser) == yajl_status_ok;
-    yajl_free(parser);
-    return is_good;
-}
 
 static bool take_header(void *context, const struct sp_trace_header *header)
 {
@@ -55,9 +44,10 @@ static struct reading read_trace(const uint8_t *bytes, size_t size, size_t piece
     REQUIRE(reading.state <= SP_TRACE_FOREIGN);
 
     /* Whatever the damage, what was handed over can be closed as valid JSON. */
-    REQUIRE(reading.json.length == 0 || is_json(&reading.json, "]}"));
+    REQUIRE(reading.json.length == 0 || fuzz_is_json(reading.json.data, reading.json.length, "]}"));
     if (reading.state == SP_TRACE_WHOLE && reading.json.length > 0)
-        REQUIRE(is_json(&reading.json, sp_text_string(&sp_trace_reader_closing(reader)->json)));
+        REQUIRE(fuzz_is_json(reading.json.data, reading.json.length,
+                             sp_text_string(&sp_trace_reader_closing(reader)->json)));
     sp_trace_reader_free(reader);
     return reading;
 }
