@@ -1,6 +1,6 @@
 /*
- * Streaming JSON, by yajl. Each value is named by its path, as in /args/step; an element of an array
- * is named #. Memory is bounded by the longest token.
+ * Streaming JSON, by yajl. Each value is named by its path, as in /args/step; an element of an
+ * array is named #. Memory is bounded by the longest token.
  */
 #ifndef SP_TRACE_READ_JSON_STREAM_H
 #define SP_TRACE_READ_JSON_STREAM_H
@@ -51,7 +51,8 @@ bool sp_json_open(struct sp_json_stream *stream, sp_json_visitor visit, void *co
 bool sp_json_feed(struct sp_json_stream *stream, const char *bytes, size_t count);
 void sp_json_close(struct sp_json_stream *stream);
 
-/* A table of fields says which values fill which members of a record. It ends with a row of zeros. */
+/* A table of fields says which values fill which members of a record. It ends with a row of zeros.
+ */
 struct sp_json_field {
     const char *path;
     enum {

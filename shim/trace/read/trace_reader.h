@@ -1,6 +1,7 @@
 /*
  * Reads a trace, gzipped or plain, whole or not, from the bytes that it is fed. Memory does not
- * grow with the trace. What a file lacks is empty, or SP_ABSENT; each `json` is the file's own text.
+ * grow with the trace. What a file lacks is empty, or SP_ABSENT; each `json` is the file's own
+ * text.
  */
 #ifndef SP_TRACE_READ_TRACE_READER_H
 #define SP_TRACE_READ_TRACE_READER_H
@@ -40,11 +41,11 @@ struct sp_trace_visitor {
 
 enum sp_trace_state {
     SP_TRACE_WHOLE,
-    SP_TRACE_CUT,       /* sound as far as it goes */
-    SP_TRACE_DAMAGED,   /* the visitor got the events before the damage, but for the last few */
-    SP_TRACE_CORRUPT,   /* only gzip's checksum is wrong, so any event may be */
-    SP_TRACE_FOREIGN,   /* not a trace at all */
-    SP_TRACE_STOPPED,   /* by the visitor */
+    SP_TRACE_CUT,     /* sound as far as it goes */
+    SP_TRACE_DAMAGED, /* the visitor got the events before the damage, but for the last few */
+    SP_TRACE_CORRUPT, /* only gzip's checksum is wrong, so any event may be */
+    SP_TRACE_FOREIGN, /* not a trace at all */
+    SP_TRACE_STOPPED, /* by the visitor */
     SP_TRACE_NO_MEMORY,
 };
 
