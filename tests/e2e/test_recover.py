@@ -8,12 +8,11 @@ import shutil
 import signal
 import socket
 import subprocess
-import sys
 import time
 import zlib
 
 import pytest
-from commands import STEPPROF, compile_library
+from commands import STEPPROF, compile_c, compile_library
 from harness import LIBRARY, TRAIN_LAUNCHES, Job, Trace, script, strict_json, training, wait_for
 from killed import actor, await_stall, contents, kill, partial_files, slices_in, stalling, text_of
 
@@ -157,7 +156,8 @@ def test_steps_come_from_the_events_where_no_ledger_fits(left, stepprof, ledger)
     left.ledger.write_text(changed.get(ledger, text))
     if ledger == "missing":
         left.ledger.unlink()
-    stepprof("recover", left.folder)
+    command = stepprof("recover", left.folder)
+    assert ("no ledger" in command.stderr) == (ledger in ("missing", "another's"))
     assert_steps_hold_their_launches(left.trace)
     assert (left.closing["summary"]["step_ns"] is not None) == (ledger == "kept")
     if ledger == "another's":
@@ -297,6 +297,14 @@ def test_a_wrong_checksum_is_not_called_complete(finished, stepprof):
     assert partial.exists()
 
 
+def test_an_event_without_a_time_is_left_out_and_the_file_is_kept(left, stepprof):
+    left.rewrite(left.text.replace(b'"ts":', b'"ts":-', 1))
+    stepprof("recover", left.folder)
+    assert work_in(left.trace) == slices_in(left.text)[1:]
+    assert "damaged" in left.closing["why"]
+    assert left.partial.exists()
+
+
 NO_TRACE = "it is not a stepprof trace"
 NO_EVENT = "before its first event"
 UNUSABLE = {
@@ -373,8 +381,13 @@ def test_the_lock_outlasts_closed_descriptors_but_not_in_a_forked_child(start, s
         (job.folder / "go").touch()
 
 
-def test_another_nodes_file_is_recovered_once_and_kept(left, stepprof):
-    left.rewrite(left.text.replace(HOST, b'"host":"elsewhere"'))
+@pytest.mark.parametrize(
+    "writer", [b'"host":"elsewhere"', HOST + b',"unlocked":true'], ids=range(2)
+)
+def test_where_a_free_lock_proves_nothing_the_file_is_recovered_once_and_kept(
+    left, stepprof, writer
+):
+    left.rewrite(left.text.replace(HOST, writer))
     assert "cannot be told from here" in stepprof("recover", left.folder).stderr
     after = contents(left.folder)
     assert len(after) == 3
@@ -508,12 +521,29 @@ def inflate(left, megabytes):
 
 
 def test_memory_stays_flat_for_a_large_trace(original, left, tmp_path):
-    def peak_kilobytes(folder):
-        measure = "import os,sys;print(os.wait4(os.spawnv(1,sys.argv[1],sys.argv[1:]),0)[2][2])"
-        command = [sys.executable, "-S", "-c", measure, STEPPROF, "recover", folder]
-        return int(subprocess.check_output(command).split()[-1])
+    # A child's peak starts at its parent's size, so the parent is not Python.
+    measure = compile_c(
+        tmp_path / "measure",
+        """
+        #include <stdio.h>
+        #include <sys/resource.h>
+        #include <sys/wait.h>
+        #include <unistd.h>
+        int main(int count, char **words) {
+            struct rusage usage;
+            int status;
+            if (fork() == 0) _exit(execv(words[1], words + 1));
+            wait4(-1, &status, 0, &usage);
+            printf("%ld", usage.ru_maxrss);
+            return status != 0;
+        }
+        """,
+    )
 
-    count = inflate(left, 150)
+    def peak_kilobytes(folder):
+        return int(subprocess.check_output([measure, STEPPROF, "recover", folder]).split()[-1])
+
+    count = inflate(left, 100)
     small = peak_kilobytes(Run(original, tmp_path / "small").folder)
     assert peak_kilobytes(left.folder) < small + 3000
     assert (

@@ -30,7 +30,7 @@ struct recovery {
     struct sp_run target; /* the run's own folder, or its counterpart under --into */
     const char *problem;  /* the first; it ends the recovery */
 
-    const char *stem, *role, *host;
+    const char *stem, *role;
     uint64_t started_ns;
     bool writer_lives, writer_is_dead; /* neither, if it cannot be told */
 
@@ -95,7 +95,6 @@ static bool identify(struct recovery *recovery, const struct sp_trace_header *he
         return give_up(recovery, "neither its header nor its name says which window it holds");
     }
     recovery->stem = as_folder_name(parts.stem);
-    recovery->host = kept_text(&header->host);
     recovery->role = kept_text(&header->role);
     recovery->started_ns = header->started_ns;
     struct sp_remains *remains = &recovery->remains;
@@ -108,12 +107,12 @@ static bool identify(struct recovery *recovery, const struct sp_trace_header *he
 }
 
 /* Some shared file systems keep locks to each node, so a free one proves a death only here. */
-static bool judge_writer(struct recovery *recovery)
+static bool judge_writer(struct recovery *recovery, const struct sp_trace_header *header)
 {
     const struct sp_partial *partial = &recovery->partial;
     bool is_free = partial->lock == SP_LOCK_OURS || partial->lock == SP_LOCK_SHARED;
     recovery->writer_is_dead =
-        is_free && recovery->host && strcmp(recovery->host, sp_identity()->host) == 0;
+        is_free && !header->unlocked && sp_text_is(&header->host, sp_identity()->host);
     if (!recovery->writer_is_dead && !recovery->writer_lives)
         recovery->writer_lives = !sp_partial_stays_quiet(partial);
     return !recovery->writer_lives || recovery->options->force || give_up(recovery, STILL_WRITTEN);
@@ -122,7 +121,7 @@ static bool judge_writer(struct recovery *recovery)
 static bool take_header(void *context, const struct sp_trace_header *header)
 {
     struct recovery *recovery = context;
-    if (!identify(recovery, header) || !judge_writer(recovery))
+    if (!identify(recovery, header) || !judge_writer(recovery, header))
         return false;
     const char *name = recovery->partial.name;
     /* What a recovery left that was itself killed. */
@@ -173,9 +172,11 @@ static bool check_reading(struct recovery *recovery)
         return give_up(recovery, "out of memory");
     if (recovery->state == SP_TRACE_FOREIGN)
         return give_up(recovery, "it is not a stepprof trace, or its start is damaged");
+    if (recovery->remains.untimed_slices > 0 && recovery->state != SP_TRACE_CORRUPT)
+        recovery->state = SP_TRACE_DAMAGED;
     if (recovery->remains.slices == 0 && recovery->state != SP_TRACE_WHOLE)
         return give_up(recovery, recovery->state == SP_TRACE_CUT
-                                     ? "it ends before its first event, so it can be deleted"
+                                     ? "it ends before its first event"
                                      : "it is damaged before its first event");
     if (sp_partial_has_changed(&recovery->partial)) {
         recovery->writer_lives = true;
@@ -195,9 +196,8 @@ static const char *why_incomplete(const struct recovery *recovery)
         cause = "the process ended before its steps were known";
     if (recovery->state == SP_TRACE_CORRUPT)
         return "the file's checksum was wrong, so any event may be";
-    return recovery->state == SP_TRACE_DAMAGED
-               ? sp_format("%s, and the end of its file was damaged", cause)
-               : cause;
+    return recovery->state == SP_TRACE_DAMAGED ? sp_format("%s, and its file was damaged", cause)
+                                               : cause;
 }
 
 /* A file that only missed its rename keeps its own step slices and verdict. */
@@ -336,6 +336,8 @@ static void report(const struct recovery *recovery, const char *trace, bool is_n
     } else if (is_new) {
         sp_text_add(&text, "\n  it lacked only its final name");
     }
+    if (is_new && !recovery->ledger.name)
+        sp_text_add(&text, "\n  no ledger of its process could be read beside it");
     if (why_kept)
         sp_text_format(&text, "\n  the partial file stays: %s", why_kept);
     sp_say("%s", sp_keep(&text));

@@ -120,8 +120,10 @@ bool sp_remains_take_event(struct sp_remains *remains, const struct sp_trace_eve
         remains->out_of_memory |= remains->step_slices.failed;
         return false;
     }
-    if (event->start_ns == SP_ABSENT || event->dur_ns == SP_ABSENT)
+    if (event->start_ns == SP_ABSENT || event->dur_ns == SP_ABSENT) {
+        remains->untimed_slices++;
         return false;
+    }
     uint64_t number = remains->first_step ? SP_MAX(event->step, remains->first_step) : 0;
     struct step *step = step_numbered(remains, number);
     if (step)

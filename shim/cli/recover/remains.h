@@ -16,7 +16,7 @@ struct sp_remains {
     bool discrete;
 
     uint64_t last_step; /* that has an event */
-    uint64_t slices;
+    uint64_t slices, untimed_slices;
     struct sp_text step_slices; /* the file's own, each after a comma */
     bool out_of_memory;
     struct sp_summary summary; /* whole once closed */

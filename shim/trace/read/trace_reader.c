@@ -39,6 +39,7 @@ static const struct sp_json_field header_fields[] = {
     FIELD(header, "/stepprofWindow/pid", pid, COUNT),
     FIELD(header, "/stepprofWindow/started_ns", started_ns, COUNT),
     FIELD(header, "/stepprofWindow/discrete", discrete, FLAG),
+    FIELD(header, "/stepprofWindow/unlocked", unlocked, FLAG),
     {0},
 };
 

@@ -14,7 +14,7 @@ struct sp_trace_header {
     /* From stepprofWindow. */
     struct sp_text phase, host, role, tool;
     uint64_t first_step, pid, started_ns;
-    bool discrete;
+    bool discrete, unlocked;
 };
 
 struct sp_trace_event {
