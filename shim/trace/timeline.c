@@ -1,7 +1,7 @@
 #include "trace/timeline.h"
 
 #include "base/clock.h"
-#include "base/version.h"
+#include "trace/closing.h"
 #include "trace/json.h"
 #include "trace/output.h"
 
@@ -49,7 +49,7 @@ static int create_partial_file(struct sp_gzip *gzip, const struct sp_opening *op
 }
 
 /* What `stepprof recover` needs, and would otherwise find only at the end. */
-static void add_window(struct sp_text *out, const struct sp_opening *opening)
+static void add_window(struct sp_text *out, const struct sp_opening *opening, bool locked)
 {
     sp_text_add(out, ",\n\"stepprofWindow\":{\"phase\":");
     sp_text_json(out, phase_of(opening));
@@ -57,6 +57,8 @@ static void add_window(struct sp_text *out, const struct sp_opening *opening)
     sp_identity_add_members(out);
     sp_json_string(out, "tool", opening->tool);
     sp_json_bool(out, "discrete", opening->discrete);
+    if (!locked)
+        sp_json_bool(out, "unlocked", true);
     sp_text_add(out, "}");
 }
 
@@ -77,7 +79,7 @@ void sp_timeline_open(struct sp_timeline *timeline, const struct sp_opening *ope
         sp_text_format(out, ", \"world_size\": %" PRIu64, identity->world_size);
     sp_text_add(out, "},\n\"schemaVersion\":1,\"displayTimeUnit\":\"ms\"");
     sp_json_number(out, "baseTimeNanoseconds", base);
-    add_window(out, opening);
+    add_window(out, opening, timeline->gzip.file.hold != NULL);
     sp_text_add(out, ",\n\"traceEvents\":[\n{\"ph\":\"M\",\"name\":\"process_name\",\"tid\":0");
     sp_json_number(out, "pid", identity->pid);
     sp_text_add(out, ",\"args\":{\"name\":");
@@ -150,9 +152,7 @@ void sp_timeline_draft(struct sp_timeline *timeline, struct sp_event *event, uin
 const char *sp_timeline_finish(struct sp_timeline *timeline, const char *members,
                                const char *folder)
 {
-    sp_text_format(&timeline->slices.text,
-                   "\n],\n\"stepprof\":{\"format\":%d,\"version\":\"" SP_VERSION "\"%s}}\n",
-                   SP_FORMAT, members);
+    sp_trace_add_closing(&timeline->slices.text, members);
     compress_pending(timeline, SP_GZIP_FINISH);
     int closing_error = sp_gzip_close(&timeline->gzip);
     if (!timeline->error)

@@ -5,33 +5,27 @@ import zlib
 from collections import Counter
 
 import pytest
-from harness import TRAIN_LAUNCHES, TRAIN_STEP, script, strict_json, wait_for
+from harness import TRAIN_LAUNCHES, wait_for
 from hosts import HOSTS
+from killed import partial_files, slices_in, stalling, text_of
 
 MARKER = "kernel:step"
 WAYS = ["exit", "_exit", "_Exit", "quick_exit", "handler", "threads"]
+BEFORE_STALL = 9  # launches
 
 
 def ending(way):
     return [HOSTS / "endings", way]
 
 
-def partial_files(job):
-    return sorted(job.out.rglob("*.partial"))
-
-
-def passes_on_disk(job, category=b"kernel"):
-    """As Trace.passes, from the whole lines of partial files that may be changing."""
-    passes = Counter()
-    for path in partial_files(job):
-        try:
-            text = zlib.decompressobj(wbits=31).decompress(path.read_bytes())
-        except (OSError, zlib.error):
-            continue
-        for line in text.split(b",\n"):
-            if b'"cat":"%s"' % category in line and b'"grid"' in line and line.endswith(b"}}"):
-                passes[strict_json(line)["args"]["grid"][0]] += 1
-    return passes
+def passes_on_disk(job, category="kernel"):
+    """As Trace.passes, from partial files that may be changing."""
+    try:
+        texts = [text_of(path.read_bytes()) for path in partial_files(job.out)]
+    except (OSError, zlib.error):
+        return None
+    found = [event["args"] for text in texts for event in slices_in(text) if event["cat"] == category]
+    return Counter(arguments["grid"][0] for arguments in found if "grid" in arguments)
 
 
 @pytest.mark.parametrize("way", WAYS)
@@ -48,7 +42,7 @@ def test_every_way_to_exit_finishes_the_window(run, way, steps, last):
     assert job.trace.passes == dict.fromkeys(range(4, last + 1), 3)
     assert job.window["complete"]
     assert job.ledger()[-1]["type"] == "end"
-    assert not partial_files(job)
+    assert not partial_files(job.out)
 
 
 def test_a_vfork_childs_exit_leaves_its_parents_window_open(run):
@@ -84,33 +78,29 @@ def test_a_handler_may_interrupt_any_instruction_of_a_launch(start, marker):
             assert "stepprof recover" in job.stderr
 
 
+def assert_recovers(stepprof, job):
+    assert not job.traces
+    stepprof("recover", job.out)
+    assert job.trace.passes == {4: 3, 5: 3, 6: 3}
+    assert not job.trace.document["stepprof"]["complete"]
+
+
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM, signal.SIGSEGV])
-def test_a_fatal_signal_kills_as_without_us_and_leaves_the_records(start, number):
+def test_a_fatal_signal_kills_as_without_us_and_leaves_the_records(start, stepprof, number):
     job = start(ending("abort"), RANGE="4:9", MARKER=MARKER)
     wait_for(lambda: passes_on_disk(job) == {4: 3, 5: 3, 6: 3})
     job.process.send_signal(number)
     job.wait(status=-number)
-    assert passes_on_disk(job) == {4: 3, 5: 3, 6: 3}
-    assert not job.traces
+    assert_recovers(stepprof, job)
 
 
 @pytest.mark.parametrize(("way", "status"), [("abort", -signal.SIGABRT), ("exec", 3)])
-def test_abort_and_exec_leave_the_records(start, way, status):
+def test_abort_and_exec_leave_the_records(start, stepprof, way, status):
     job = start(ending(way), RANGE="4:9", MARKER=MARKER)
     wait_for(lambda: passes_on_disk(job) == {4: 3, 5: 3, 6: 3})
     (job.folder / "go").touch()
     job.wait(status)
-    assert passes_on_disk(job) == {4: 3, 5: 3, 6: 3}
-    assert not job.traces
-
-
-BEFORE_STALL = 8  # launches
-
-
-def stalling(step, steps):
-    """It stalls in the middle of that step, as a job does before it is killed."""
-    stall = f"launch loss in {step} {{ await go }}"
-    return script(f"repeat {steps} {{ {TRAIN_STEP.replace('launch loss', stall)} }}")
+    assert_recovers(stepprof, job)
 
 
 def stalled_passes(first, step):
@@ -122,22 +112,24 @@ def stalled_passes(first, step):
     [("auto", 1, 2), ("auto", 3, 5), ("auto", 30, 30), ("auto", 30, 32), ("sync", 30, 32)],
 )
 def test_records_reach_the_disk_before_their_step_is_certain(start, marker, first, step):
-    job = start(stalling(step, 40), RANGE=f"{first}:35", MARKER=marker)
+    job = start(stalling(step), RANGE=f"{first}:35", MARKER=marker)
     wait_for(lambda: passes_on_disk(job) == stalled_passes(first, step))
 
 
 def test_so_do_the_calls_of_a_host_trace(start):
-    job = start(stalling(5, 40), RANGE="3:35", TOOL="host")
-    wait_for(lambda: passes_on_disk(job, b"cuda_driver") == stalled_passes(3, 5))
+    job = start(stalling(5), RANGE="3:35", TOOL="host")
+    wait_for(lambda: passes_on_disk(job, "cuda_driver") == stalled_passes(3, 5))
 
 
 @pytest.mark.parametrize(("first", "step"), [(1, 2), (3, 5), (30, 32)])
 def test_those_early_copies_leave_no_mark_if_the_job_goes_on(start, first, step):
-    job = start(stalling(step, 40), RANGE=f"{first}:35")
+    job = start(stalling(step), RANGE=f"{first}:{step + 3}")
     wait_for(lambda: passes_on_disk(job) == stalled_passes(first, step))
     (job.folder / "go").touch()
     job.wait()
-    assert job.trace.passes == dict.fromkeys(range(first, 35), TRAIN_LAUNCHES)
+    assert job.trace.passes == {
+        number: TRAIN_LAUNCHES + (number == step) for number in range(first, step + 3)
+    }
     assert all(k["args"]["step"] == k["args"]["grid"][0] for k in job.trace.kernels)
     assert job.window["complete"]
-    assert not partial_files(job)
+    assert not partial_files(job.out)

@@ -27,7 +27,10 @@ class Cluster:
         self.actors = report["actors"]
         (self.run,) = Path(report["logs"], "stepprof").iterdir()
         assert not job.out.exists()
-        assert not list(self.run.rglob("*.partial"))
+
+    @property
+    def partial_files(self):
+        return list(self.run.rglob("*.partial"))
 
     def ledger(self, actor):
         (path,) = self.run.glob(f"*.{self.actors[actor]['pid']}.jsonl")
@@ -35,6 +38,7 @@ class Cluster:
 
     @property
     def traces(self):
+        assert not self.partial_files
         paths = self.run.glob("*/*/*")
         return {(p.parts[-3], p.parts[-2], p.name.partition(".")[0]): Trace(p) for p in paths}
 
@@ -66,8 +70,8 @@ def rl_loop(run, loopback_only, tmp_path):
         yield run_loop
 
 
-def assert_holds(trace, role, steps):
-    assert trace.document["stepprof"]["complete"]
+def assert_holds(trace, role, steps, complete=True):
+    assert trace.document["stepprof"]["complete"] == complete
     found = [(k["args"]["step"], k["args"]["grid"][0], k["name"]) for k in trace.kernels]
     assert found == [(step, step, name) for step in steps for name in KERNELS[role]]
 
@@ -102,10 +106,16 @@ def test_one_rank_of_one_role_is_whole_after_shutdown(rl_loop, workers):
     assert (process["role"], process["actor"], process["rank"]) == (POLICY, "lm_policy-0-1", 1)
 
 
-@pytest.mark.xfail(reason="Ray's SIGKILL can come first; see docs/launchers.md")
-def test_a_window_that_is_still_open_is_whole_after_shutdown(rl_loop):
+def test_a_window_that_is_still_open_at_shutdown_keeps_all_its_kernels(rl_loop, stepprof):
+    """Workers run at a low priority, so on a busy machine Ray's SIGKILL can beat their exit."""
     cluster = rl_loop("shutdown", RANGE="4:6", WORKERS="*policy*", RANKS="1", MARKER=ITERATION)
-    assert_holds(cluster.traces[POLICY, "loop-4-5", "rank1"], POLICY, [4, 5])
+    was_killed = bool(cluster.partial_files)
+    if was_killed:
+        stepprof("recover", cluster.run)
+    ((place, trace),) = cluster.traces.items()
+    assert place == (POLICY, "loop-4-5", "rank1")
+    was_rebuilt = was_killed and "recovered" in trace.document["stepprof"]
+    assert_holds(trace, POLICY, [4, 5], complete=not was_rebuilt)
 
 
 def test_discrete_captures_one_method_from_entry_to_exit(rl_loop):
