@@ -250,11 +250,14 @@ static void draft_if_overdue(struct sp_event *event)
 }
 
 /* A marker may take long to be sure of a step, and the process may be killed meanwhile. */
-static void sync_to_disk(void)
+static void sync_to_disk(bool is_collecting)
 {
-    SP_VEC_EACH (event, &spool)
-        draft_if_overdue(event);
-    sp_linker_each_call(&linker, draft_if_overdue);
+    /* What straggles in after a collection is in no window, and no close would remove its draft. */
+    if (is_collecting) {
+        SP_VEC_EACH (event, &spool)
+            draft_if_overdue(event);
+        sp_linker_each_call(&linker, draft_if_overdue);
+    }
     sp_router_sync();
 }
 
@@ -276,7 +279,7 @@ static void writer_main(void)
         last_pass = began;
         sp_bell_ring(&passed);
         if (sp_now() > synced_at + SYNC_INTERVAL || sp_router_drafts() < drafts) {
-            sync_to_disk();
+            sync_to_disk(recording && !batch.closed_ns);
             synced_at = sp_now();
         }
         if (batch.closed_ns || behind)
