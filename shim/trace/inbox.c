@@ -6,9 +6,7 @@
 #include <pthread.h>
 #include <string.h>
 
-#define MOST_BYTES ((size_t)48 << 20)
-/* The writer copies a batch before it handles it, so a backlog goes to it in several. */
-#define BATCH_CHUNKS 128
+#define MOST_BYTES ((size_t)40 << 20)
 #define MOST_NOTICES 100000
 #define ALLOCATION_BYTES 24 /* what malloc adds, at most */
 
@@ -47,7 +45,7 @@ static void queue_current(void)
 
 static bool add_chunk(void)
 {
-    if (current.chunks >= BATCH_CHUNKS)
+    if (current.bytes >= SP_BATCH_BYTES)
         queue_current();
     struct sp_chunk *chunk = sp_allocated(malloc(sizeof *chunk));
     if (!chunk)

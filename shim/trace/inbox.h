@@ -10,6 +10,8 @@
 #include "trace/event.h"
 
 #define SP_CHUNK_EVENTS 512
+/* The writer copies a batch, so a backlog is split. One this large may have another behind it. */
+#define SP_BATCH_BYTES ((size_t)6 << 20)
 
 struct sp_chunk {
     struct sp_chunk *next;

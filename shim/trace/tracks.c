@@ -11,6 +11,7 @@
 /* No thread has this id but the main one of process 1. */
 #define FIRST_ID 1U
 #define MOST_LANES 1000
+#define MOST_TRACKS 16384
 
 enum family {
     FAMILY_DEVICE,
@@ -122,6 +123,9 @@ static uint32_t tid_for(struct sp_tracks *tracks, const struct subject *subject,
 static struct sp_row place(struct sp_tracks *tracks, const struct subject *subject, uint64_t start,
                            uint64_t end)
 {
+    /* For a program that makes streams or threads without end. Those in use are named again. */
+    if (tracks->tracks.count >= MOST_TRACKS)
+        sp_tracks_free(tracks);
     struct sp_row row = {subject->pid, subject->id};
     struct track *track = sp_map_put(&tracks->tracks, key_of(subject));
     for (size_t index = 0; track && index < MOST_LANES; index++) {

@@ -15,8 +15,6 @@
 #define MOST_HELD_BYTES (400000 * sizeof(struct sp_event))
 /* With one more batch, they still fit a table of 20 MB. */
 #define MOST_ORIGINS 320000
-/* After a batch this large, the next is taken at once. */
-#define BACKLOG_CHUNKS 100
 /* A batch of no more leaves its pages to the allocator, for the next. */
 #define REUSED_CHUNKS 4
 
@@ -273,7 +271,7 @@ static void writer_main(void)
         uint64_t began = sp_now();
         uint32_t drafts = sp_router_drafts();
         struct sp_batch batch = sp_inbox_take();
-        bool behind = batch.chunks > BACKLOG_CHUNKS;
+        bool behind = batch.bytes >= SP_BATCH_BYTES;
         take_batch(&batch);
         process(&batch);
         last_pass = began;
