@@ -104,14 +104,6 @@ def test_its_summary_has_the_usual_fields_and_claims_only_what_is_known(
     assert len(summary["top_kernels"]) == 5
 
 
-def test_launches_that_the_ledger_counted_and_the_file_lacks_are_lost(left, stepprof):
-    left.rewrite(
-        re.sub(rb',\n\{"ph":"X","cat":"kernel"[^\n]*"sgd_update"[^\n]*\}\}', b"", left.text)
-    )
-    stepprof("recover", left.folder)
-    assert left.closing["lost"] == 2
-
-
 def test_a_graph_launch_counts_once(start, stepprof):
     capture = "stream 1 capture repeat 4 { launch node } end-capture 1"
     loop = "repeat 9 { graph 1 in 4 { launch last_words await go } sync }"
@@ -195,6 +187,31 @@ def test_a_host_trace_of_an_actor_goes_into_its_roles_folder(start, stepprof, tm
     assert job.window["summary"]["host_only"]
     assert (job.window["summary"]["launches"], job.window["lost"]) == (39, 0)
     assert_steps_hold_their_launches(job.trace)
+
+
+def test_under_auto_the_last_step_is_said_to_have_no_known_end(start, stepprof):
+    job = kill(await_stall(start(stalling(32), RANGE="30:35"), 30))
+    command = stepprof("recover", job.out)
+    last = job.window["last_step"]
+    assert job.trace.passes == {30: TRAIN_LAUNCHES, 31: TRAIN_LAUNCHES, 32: 9}
+    assert all(k["args"]["step"] == min(k["args"]["grid"][0], last) for k in job.trace.kernels)
+    assert not job.window["last_step_ended"]
+    assert f"the end of step {last} is not known" in command.stderr
+
+
+def test_a_file_cut_in_a_step_that_the_ledger_has_whole_counts_the_rest_as_lost(left, stepprof):
+    left.rewrite(
+        b",\n".join(s for s in left.text.split(b",\n") if b'"step":5' not in s and b"sgd" not in s)
+    )
+    stepprof("recover", left.folder)
+    closing = Trace(*left.folder.glob("loop-3-4/*")).document["stepprof"]
+    assert (closing["last_step_ended"], closing["lost"]) == (True, 2)
+
+
+def test_a_discrete_step_ends_with_its_calls_and_not_with_the_ledgers_step(left, stepprof):
+    left.rewrite(left.text.replace(b'"discrete":false', b'"discrete":true'))
+    stepprof("recover", left.folder)
+    assert left.closing["summary"]["step_ns"] is None
 
 
 def test_a_process_killed_before_its_loop_was_found_gives_a_trace_without_steps(start, stepprof):

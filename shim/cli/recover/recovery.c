@@ -333,6 +333,12 @@ static void report(const struct recovery *recovery, const char *trace, bool is_n
     if (is_new && recovery->why) {
         sp_summary_report(&recovery->remains.summary, &text);
         sp_text_format(&text, "\n  incomplete: %s", recovery->why);
+        if (recovery->remains.first_step != 0 && !recovery->remains.last_step_ended)
+            sp_text_format(&text,
+                           "\n  the end of step %" PRIu64
+                           " is not known. Under the auto marker, it "
+                           "may hold the start of later steps",
+                           recovery->remains.last_step);
     } else if (is_new) {
         sp_text_add(&text, "\n  it lacked only its final name");
     }

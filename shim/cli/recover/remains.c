@@ -278,10 +278,13 @@ void sp_remains_close(struct sp_remains *remains, const char *why, struct sp_tex
     if (remains->first_step != 0)
         add_step_slices(remains, slices);
     total_steps(remains);
+    const struct step *last = sp_map_get(&remains->steps, remains->last_step);
+    remains->last_step_ended = last && last->in_ledger.end;
 
     sp_json_string(members, "phase", remains->phase);
     sp_json_number(members, "first_step", remains->first_step);
     sp_json_number(members, "last_step", remains->last_step);
+    sp_json_bool(members, "last_step_ended", remains->last_step_ended);
     sp_json_string(members, "tool", remains->tool);
     sp_json_bool(members, "complete", false);
     sp_json_bool(members, "recovered", true);

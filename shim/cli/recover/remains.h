@@ -19,7 +19,9 @@ struct sp_remains {
     uint64_t slices, untimed_slices;
     struct sp_text step_slices; /* the file's own, each after a comma */
     bool out_of_memory;
-    struct sp_summary summary; /* whole once closed */
+    /* These two are known once it is closed. */
+    struct sp_summary summary;
+    bool last_step_ended;
 
     uint32_t pid;
     uint32_t metadata_events;

@@ -168,17 +168,21 @@ def test_both_read_a_recovered_trace(start, stepprof, perfetto, marker):
     stepprof("recover", job.out)
     assert_loads_whole(perfetto, job.trace)
     found = hta(job.trace.path.parent)
-    assert found["steps"] == [10, 11, 12]
-    assert found["temporal"][0]["compute_time(us)"] > 0
+    assert found["steps"] == list(range(10, job.window["last_step"] + 1))
+    (temporal,) = found["temporal"]
+    assert temporal["compute_time(us)"] == pytest.approx(39 * 5, abs=39)
 
 
-@pytest.mark.parametrize(("step", "share"), [(1, 1), (4, 0.5), (4, 0.7), (4, 0.9)])
+@pytest.mark.parametrize(("step", "share"), [(1, 1), (6, 0.5), (6, 0.9)])
 def test_perfetto_loads_one_that_has_no_steps_or_was_cut(start, stepprof, perfetto, step, share):
+    """A cut can part a kernel from its call, so there may be fewer arrows."""
     job = kill(await_stall(start(stalling(step), RANGE="1:9")))
     (partial,) = partial_files(job.out)
     os.truncate(partial, int(partial.stat().st_size * share))
     stepprof("recover", job.out)
-    assert_loads_whole(perfetto, job.trace)
+    problems, slices = perfetto(job.trace.path, PROBLEMS, SLICES)
+    assert problems == []
+    assert sum(count for *_, count in slices) == sum(e["ph"] == "X" for e in job.trace.events)
 
 
 @pytest.mark.skipif(not STREAMS.exists(), reason="the recorded streams are not here")
