@@ -212,7 +212,9 @@ static unsigned start_counting(void)
     bool every_launch = sp_markers_back_date(markers) || sp_has_marker(markers, SP_MARKER_LAUNCH);
     bool uses_sites =
         sp_has_marker(markers, SP_MARKER_AUTO) || sp_has_marker(markers, SP_MARKER_OPTIMIZER);
-    int error = sp_journal_start(every_launch) && sp_stepper_start() ? 0 : ENOMEM;
+    /* Registered after the CUDA runtime's own handler, so it runs while CUDA still works. */
+    bool can_finish = atexit(sp_lifecycle_exit) == 0 && at_quick_exit(sp_lifecycle_exit) == 0;
+    int error = can_finish && sp_journal_start(every_launch) && sp_stepper_start() ? 0 : ENOMEM;
     if (!error) {
         sp_log_set_deferral(sp_ledger_note);
         error = sp_thread_start("stepprof-ledger", ledger_main);
@@ -226,9 +228,6 @@ static unsigned start_counting(void)
     selected = !sp_config.ranks && !sp_config.workers;
     if (selected)
         sp_gate_introduce();
-    /* Registered after the CUDA runtime's own handler, so it runs while CUDA still works. */
-    (void)atexit(sp_lifecycle_exit);
-    (void)at_quick_exit(sp_lifecycle_exit);
     return SP_ON | SP_FIRST_LAUNCH | SP_NOTE_NEXT | (every_launch ? SP_JOURNAL_ALL : 0) |
            (sp_has_marker(markers, SP_MARKER_KERNEL) ? SP_MATCH_KERNELS : 0) |
            (uses_sites && sp_python_is_readable() ? SP_SITES_WANTED : 0);
