@@ -31,9 +31,11 @@ SANITIZE_tsan := -fsanitize=thread
 # GCC 12's runtimes may not start where the kernel randomises addresses by more than 28 bits.
 FIXED_ADDRESSES = $(shell setarch -R true 2>/dev/null && echo setarch -R)
 
+# Instrumented code draws false warnings, so they are not errors here.
 define make_sanitized
 +@$(FIXED_ADDRESSES) $(MAKE) --silent $(if $(filter -j%,$(MAKEFLAGS)),,-j$$(nproc)) SANITIZER=$* \
-	BUILD="$(BUILD)/$*" DEPS="$(DEPS)" CFLAGS="-O1 -g1 -fno-omit-frame-pointer $(SANITIZE_$*)" $(1)
+	WERROR=0 BUILD="$(BUILD)/$*" DEPS="$(DEPS)" \
+	CFLAGS="-O1 -g1 -fno-omit-frame-pointer $(SANITIZE_$*)" $(1)
 endef
 
 .PHONY: $(SANITIZERS:%=test-%) $(SANITIZERS:%=stress-%) sanitized-test
@@ -57,6 +59,9 @@ override LDFLAGS += -Wl,--disable-new-dtags
 # A runtime has to come before libc, even in a host that was built without it, such as Python. The
 # loader puts a library's auxiliary just ahead of it, so no test has to change its LD_PRELOAD.
 $(BUILD)/%.so: private override LDFLAGS += -Wl,--auxiliary,$(RUNTIME)
+
+# The command frees nothing before it exits, and nor do hosts such as Python and the shell.
+export ASAN_OPTIONS := detect_leaks=0
 
 sanitized-test: all sim-selftest unit-programs e2e-programs bench-programs
 	CK_TIMEOUT_MULTIPLIER=10 $(MAKE) unit-test

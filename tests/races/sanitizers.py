@@ -17,7 +17,6 @@ from races.unsanitizable import LEFT_OUT
 
 OPTIONS = {
     "asan": {
-        # Hosts such as Python and the shell free little at exit.
         "ASAN_OPTIONS": "detect_leaks=0:detect_stack_use_after_return=1",
         # GCC's UBSan writes to stderr whatever it is told, but its summary goes to ASan's log.
         "UBSAN_OPTIONS": "print_summary=1:print_stacktrace=1",
@@ -57,7 +56,9 @@ def sanitizer_reports(monkeypatch, pytestconfig):
         start = subprocess.Popen.__init__
 
         def start_watched(self, args, *others, env=None, **keywords):
-            env = {**options, **(os.environ if env is None else env)}
+            env = dict(os.environ if env is None else env)
+            for variable, value in options.items():
+                env[variable] = f"{value}:{env.get(variable, '')}"
             # A runtime cannot be loaded late, as it would be with a simulated library by ctypes.
             if args[0] == sys.executable and str(SIM) in str(args[-1]):
                 env.setdefault("LD_PRELOAD", pytestconfig.option.sanitizer_runtime)
