@@ -63,7 +63,7 @@ $(BUILD)/%.so: private override LDFLAGS += -Wl,--auxiliary,$(RUNTIME)
 # The command frees nothing before it exits, and nor do hosts such as Python and the shell.
 export ASAN_OPTIONS := detect_leaks=0
 
-sanitized-test: all sim-selftest unit-programs e2e-programs bench-programs
+sanitized-test: test-programs
 	CK_TIMEOUT_MULTIPLIER=10 $(MAKE) unit-test
 	$(RACES_PYTEST) tests/e2e $(PYTEST_ARGS)
 endif

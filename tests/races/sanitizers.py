@@ -17,7 +17,7 @@ from races.unsanitizable import LEFT_OUT
 
 OPTIONS = {
     "asan": {
-        "ASAN_OPTIONS": "detect_leaks=0:detect_stack_use_after_return=1",
+        "ASAN_OPTIONS": "detect_leaks=0:detect_stack_use_after_return=1:verify_asan_link_order=0",
         # GCC's UBSan writes to stderr whatever it is told, but its summary goes to ASan's log.
         "UBSAN_OPTIONS": "print_summary=1:print_stacktrace=1",
     },
@@ -62,6 +62,7 @@ def sanitizer_reports(monkeypatch, pytestconfig):
             # A runtime cannot be loaded late, as it would be with a simulated library by ctypes.
             if args[0] == sys.executable and str(SIM) in str(args[-1]):
                 env.setdefault("LD_PRELOAD", pytestconfig.option.sanitizer_runtime)
+                env.setdefault("LD_LIBRARY_PATH", str(SIM))
             start(self, args, *others, env=env, **keywords)
 
         monkeypatch.setattr(subprocess.Popen, "__init__", start_watched)

@@ -35,6 +35,8 @@ LEFT_OUT = [
         [
             "test_lookups.py::test_an_allocator_may_call_dlsym",
             "test_cli_run.py::test_an_asan_job_starts",
+            "test_surroundings.py::test_real_allocators",
+            "test_surroundings.py::test_an_asan_host_starts",
         ],
     ),
     (
@@ -44,13 +46,26 @@ LEFT_OUT = [
     ),
     (
         BOTH,
+        "it forbids system calls that the sanitizer needs",
+        ["test_host_quirks.py::test_the_trace_is_whole*sandboxed"],
+    ),
+    (
+        BOTH,
+        "it loads the library late or a second time, and a sanitizer cannot be loaded so",
+        [
+            "test_host_quirks.py::test_the_trace_is_whole*second-namespace",
+            "test_surroundings.py::test_a_value_of_a_megabyte",
+        ],
+    ),
+    (
+        BOTH,
         "a sanitizer refuses RTLD_DEEPBIND",
         ["test_simulator.py::test_nvidias_parser_reads_the_records"],
     ),
     (
         BOTH,
-        "it crashes a driver on purpose, and the sanitizer takes the signal",
-        ["test_cli_doctor.py::test_a_broken_driver*Segmentation fault"],
+        "it raises SIGSEGV on purpose, which the sanitizer takes",
+        ["test_cli_doctor.py::test_a_broken_driver*Segmentation fault", "test_endings.py::test_a_fatal_signal_kills*11"],
     ),
     (
         BOTH,
