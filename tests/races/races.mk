@@ -38,6 +38,14 @@ define make_sanitized
 	CFLAGS="-O1 -g1 -fno-omit-frame-pointer $(SANITIZE_$*)" $(1)
 endef
 
+PLANTED := $(RACES_OUT)/planted/libstepprof.so
+test-programs: $(PLANTED)
+
+$(PLANTED): tests/races/planted_bugs.c $(SHIM_OBJECTS)
+	@mkdir -p $(@D)
+	$(CC) $(SHIM_CFLAGS) $(LDFLAGS) -shared -o $@ $(filter-out %.h,$^) \
+		-Wl,-Bsymbolic,-z,now,--exclude-libs,ALL,--wrap=sp_inbox_add,--wrap=sp_inbox_take -l:libz.a -ldl
+
 .PHONY: $(SANITIZERS:%=test-%) $(SANITIZERS:%=stress-%) sanitized-test
 
 test-asan: ## run the unit and end-to-end tests under AddressSanitizer and UBSan
@@ -63,7 +71,7 @@ $(BUILD)/%.so: private override LDFLAGS += -Wl,--auxiliary,$(RUNTIME)
 # The command frees nothing before it exits, and nor do hosts such as Python and the shell.
 export ASAN_OPTIONS := detect_leaks=0
 
-sanitized-test: test-programs
+sanitized-test: all sim-selftest unit-programs e2e-programs $(BUILD)/launcher $(PLANTED)
 	CK_TIMEOUT_MULTIPLIER=10 $(MAKE) unit-test
-	$(RACES_PYTEST) tests/e2e $(PYTEST_ARGS)
+	$(RACES_PYTEST) tests/e2e tests/races $(PYTEST_ARGS)
 endif

@@ -65,7 +65,10 @@ LEFT_OUT = [
     (
         BOTH,
         "it raises SIGSEGV on purpose, which the sanitizer takes",
-        ["test_cli_doctor.py::test_a_broken_driver*Segmentation fault", "test_endings.py::test_a_fatal_signal_kills*11"],
+        [
+            "test_cli_doctor.py::test_a_broken_driver*Segmentation fault",
+            "test_endings.py::test_a_fatal_signal_kills*11",
+        ],
     ),
     (
         BOTH,

@@ -1,7 +1,7 @@
 /*
  * flood KIND STEPS CALLS [PAUSE_US]: each step is two launches, the first called "step", then
- * CALLS - 2 calls of that kind, a sync and a pause. When all is done it prints what it measured, as a JSON object,
- * and waits for a file called "gate", so that its memory can be read while it lives.
+ * CALLS - 2 calls of that kind, a sync and a pause. When all is done it prints what it measured, as
+ * a JSON object, and waits for a file called "gate", so that its memory can be read while it lives.
  */
 #include "steps.h"
 
