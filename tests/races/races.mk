@@ -71,7 +71,11 @@ $(BUILD)/%.so: private override LDFLAGS += -Wl,--auxiliary,$(RUNTIME)
 # The command frees nothing before it exits, and nor do hosts such as Python and the shell.
 export ASAN_OPTIONS := detect_leaks=0
 
-sanitized-test: all sim-selftest unit-programs e2e-programs $(BUILD)/launcher $(PLANTED)
-	CK_TIMEOUT_MULTIPLIER=10 $(MAKE) unit-test
+# ThreadSanitizer can find nothing in a unit test that starts no thread, and takes minutes over it.
+SANITIZED_UNITS_asan := $(UNIT_SOURCES)
+SANITIZED_UNITS_tsan := $(shell grep -lE 'pthread_create|sp_thread_start' $(UNIT_SOURCES))
+
+sanitized-test: all sim-selftest e2e-programs $(BUILD)/launcher $(PLANTED)
+	CK_TIMEOUT_MULTIPLIER=10 $(MAKE) unit-test UNIT_SOURCES="$(SANITIZED_UNITS_$(SANITIZER))"
 	$(RACES_PYTEST) tests/e2e tests/races $(PYTEST_ARGS)
 endif
