@@ -111,27 +111,27 @@ static bool lies_between(uint64_t ns, uint64_t first, const struct sp_cupti_cloc
     return ns >= first && ns <= clock->ns + SP_MS;
 }
 
-static uint64_t convert(const struct sp_cupti_clock *clock, uint64_t stamp)
+static uint64_t convert(const struct sp_cupti_clock *clock, bool on_gpu, uint64_t stamp)
 {
     if (!clock->is_wall) {
         double since = (double)(int64_t)(stamp - clock->stamp) * clock->ns_per_tick;
         return clock->ns + (uint64_t)(int64_t)since;
     }
-    /* CUPTI converts a GPU's times late, so the new offset may be right for work before the step.
-     */
+    /* CUPTI converts a GPU's times late, so the new offset suits work before the step too. */
+    uint64_t new_since = on_gpu ? clock->began_ns : clock->stepped_after_ns;
     uint64_t by_new = stamp - clock->offset;
     uint64_t by_old = stamp - clock->earlier_offset;
-    bool is_old = clock->stepped_after_ns != 0 &&
-                  !lies_between(by_new, clock->stepped_after_ns, clock) &&
+    bool is_old = clock->stepped_after_ns != 0 && !lies_between(by_new, new_since, clock) &&
                   lies_between(by_old, clock->began_ns, clock);
     return is_old ? by_old : by_new;
 }
 
-void sp_cupti_clock_convert(const struct sp_cupti_clock *clock, uint64_t *start, uint64_t *end)
+void sp_cupti_clock_convert(const struct sp_cupti_clock *clock, bool on_gpu, uint64_t *start,
+                            uint64_t *end)
 {
     uint64_t length = *end - *start;
     bool is_on_one_side =
         clock->stepped_after_ns != 0 && length < distance(clock->offset, clock->earlier_offset) / 2;
-    *start = convert(clock, *start);
-    *end = is_on_one_side ? *start + length : convert(clock, *end);
+    *start = convert(clock, on_gpu, *start);
+    *end = is_on_one_side ? *start + length : convert(clock, on_gpu, *end);
 }

@@ -24,7 +24,8 @@ void sp_cupti_clock_refine(void);
 /* Any thread. Makes no CUPTI call. */
 struct sp_cupti_clock sp_cupti_clock_now(void);
 /* Converts a record's two stamps in place. They may be left reversed. */
-void sp_cupti_clock_convert(const struct sp_cupti_clock *clock, uint64_t *start, uint64_t *end);
+void sp_cupti_clock_convert(const struct sp_cupti_clock *clock, bool on_gpu, uint64_t *start,
+                            uint64_t *end);
 
 /*
  * The size of the wall clock's latest step in this collection, or 0. A stamp does not say on which

@@ -193,7 +193,7 @@ static bool set_times(struct sp_event *event, const struct sp_cupti_clock *clock
     event->correlated = true;
     bool has_times = event->start != 0 && event->end != 0;
     if (has_times)
-        sp_cupti_clock_convert(clock, &event->start, &event->end);
+        sp_cupti_clock_convert(clock, event->kind == SP_EVENT_GPU, &event->start, &event->end);
     event->untimed = !has_times || event->end < event->start;
     if (event->untimed)
         event->start = event->end = sp_now();

@@ -24,27 +24,25 @@ def step_wall_clock(run, *changes):
     return run([HOSTS / "wall_clock", *changes], RANGE="5:25", MARKER="kernel:step")
 
 
-@pytest.mark.parametrize("ms", [HOUR, -HOUR, 1000, -1000])
+@pytest.mark.parametrize("ms", [HOUR, -HOUR, 5000, -5000])
 def test_a_wall_clock_that_steps_moves_no_kernel_out_of_its_step(run, ms):
-    job = step_wall_clock(run, f"12:{ms}")
+    job = step_wall_clock(run, f"20:{ms}")
     trace = job.trace
-    assert trace.passes == dict.fromkeys(range(5, 25), 3)
+    assert trace.passes == dict.fromkeys(range(5, 25), 3) | {8: 4}
     assert job.window["complete"]
     calls = {call["args"]["correlation"]: call for call in trace.calls}
-    # A stamp cannot show on which side of a small step it lies.
-    doubt = abs(ms) % HOUR * 1000
     for kernel in trace.kernels:
         step = trace.steps[kernel["args"]["step"]]
         call = calls[kernel["args"]["correlation"]]
         assert kernel["args"]["step"] == kernel["args"]["grid"][0]
-        assert step["ts"] <= call["ts"] <= kernel["ts"] <= step["ts"] + step["dur"] + doubt
-        assert kernel["dur"] == pytest.approx(5, abs=0.01)
+        assert step["ts"] <= call["ts"] <= kernel["ts"] <= step["ts"] + step["dur"]
+        assert kernel["dur"] == pytest.approx(600_000 if "long" in kernel["name"] else 5, abs=0.01)
 
 
 def test_a_wall_clock_that_steps_there_and_back_unseen_costs_only_records_that_are_counted(run):
     job = step_wall_clock(run, f"12:{HOUR}", f"13:{-HOUR}")
     assert all(k["args"]["step"] == k["args"]["grid"][0] for k in job.trace.kernels)
-    assert len(job.trace.kernels) + job.window["lost"] == 60
+    assert len(job.trace.kernels) + job.window["lost"] == 61
     assert job.window["complete"] == (job.window["lost"] == 0)
 
 

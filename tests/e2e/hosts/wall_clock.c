@@ -1,6 +1,7 @@
 /*
  * wall_clock STEP:MS...: 30 steps, 20 ms apart. In the middle of each STEP that is named, the wall
- * clock of this process alone is stepped by MS.
+ * clock of this process alone is stepped by MS. A long kernel in step 8 makes CUPTI withhold
+ * records.
  */
 #include "steps.h"
 
@@ -25,9 +26,15 @@ int clock_gettime(clockid_t clock, struct timespec *now)
 
 int main(int count, char **arguments)
 {
+    CUmodule module = NULL;
+    CUfunction long_kernel = NULL;
     start_cuda();
+    CUDA(cuModuleLoadData(&module, "image"));
+    CUDA(cuModuleGetFunction(&long_kernel, module, "long_600000us"));
     for (unsigned step = 1; step <= 30; step++) {
         step_through(step);
+        if (step == 8)
+            CUDA(launch(long_kernel, step, new_stream()));
         for (int i = 1; i < count; i++) {
             char *rest = NULL;
             if (strtoul(arguments[i], &rest, 10) == step)
