@@ -92,12 +92,12 @@ static void stderr_at_size_limit(void)
     train();
 }
 
-/* With a bad setting, this first launch prints a message. */
+/* With a bad setting, these first calls print a message. */
 static void *launch_while_cancelled(void *unused)
 {
-    CUDA(cuCtxSetCurrent(context));
     pthread_cancel(pthread_self());
-    CUDA(launch(other_kernel, NO_STEP, step_stream));
+    start_cuda();
+    CUDA(launch(step_kernel, ++steps_made, step_stream));
     pthread_testcancel();
     return unused;
 }
@@ -114,9 +114,10 @@ static CUfunction slow_kernel(void)
 static void cancel_first_launch(void)
 {
     void *result = NULL;
-    start_cuda();
     pthread_join(start_thread(launch_while_cancelled), &result);
-    REQUIRE(result == PTHREAD_CANCELED);
+    REQUIRE(result == PTHREAD_CANCELED && steps_made == 1);
+    CUDA(cuCtxSetCurrent(context));
+    CUDA(launch(other_kernel, steps_made, step_stream));
     step_through(LAST_STEP);
 }
 
@@ -221,7 +222,6 @@ static void fork_in_hook(void)
     step_through(LAST_STEP);
 }
 
-/* The simulator's own arithmetic raises flags, so this checks only around calls that do none. */
 static void float_traps(void)
 {
     start_cuda();
