@@ -22,7 +22,7 @@ $(BENCH)/liblaunch_loop.so: $(BUILD)/obj/tests/bench/launch_loop.c.o $(BENCH)/li
 .PHONY: bench bench-programs
 bench-programs: $(BENCH)/launch-loop $(BENCH)/liblaunch_loop.so $(BENCH)/libempty.so
 
-bench: lib bench-programs ## measure what the library adds to each launch
+bench: lib sim bench-programs $(BUILD)/e2e/hosts/flood ## measure what the library adds to each launch
 	@scripts/require python
 	@python3 tests/bench/bench.py "$(BUILD)" $(BENCH_ARGS)
 

@@ -169,6 +169,32 @@ def print_route(build: Path, route: str, steps: int, repeats: int, callgrind: bo
         print(f"{case.label:<28}{cells(time - bare_time)}{cells(added_count)}", flush=True)
 
 
+def longest_launch_ms(build: Path, armed: bool) -> float:
+    """While a window of a million launches is open, closes and is written."""
+    variables = {"LD_LIBRARY_PATH": str(build / "sim"), "SIM_KERNEL_NS": "100"}
+    if armed:
+        variables["LD_PRELOAD"] = str(build / LIBRARY)
+        variables["PROFILE_STEP_RANGE"] = "3:10003"
+        variables["PROFILE_STEP_MARKER"] = "kernel:step"
+        variables["PROFILE_STEP_MAX_MB"] = "2000"
+    command = [str(build / "e2e/hosts/flood"), "launches", "12000", "100", "500"]
+    with tempfile.TemporaryDirectory() as scratch:
+        Path(scratch, "gate").touch()
+        result = subprocess.run(
+            command, cwd=scratch, env=variables, capture_output=True, text=True, check=True
+        )
+    if armed and "1000000 of 1000000 launches recorded" not in result.stderr:
+        print(f"The machine was too busy to write every record:\n{result.stderr}")
+    return float(json.loads(result.stdout)["longest_launch_ns"]) / 1e6
+
+
+def print_longest_launch(build: Path) -> None:
+    print("\nThe longest launch around a window of 2 million records. Simulated GPU, best of 3.")
+    for label, armed in ((BARE.label, False), ("with the window", True)):
+        best = min(longest_launch_ms(build, armed) for _ in range(3))
+        print(f"{label:<28}{best:11.2f} ms", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path, help="the build folder")
@@ -182,6 +208,8 @@ def main() -> None:
     routes, steps, repeats = (["lookup"], 200, 1) if arguments.quick else (list(ROUTES), 500, 5)
     for route in routes:
         print_route(arguments.build.resolve(), route, steps, repeats, callgrind)
+    if not arguments.quick:
+        print_longest_launch(arguments.build.resolve())
 
 
 if __name__ == "__main__":
