@@ -3,6 +3,7 @@
 BOTH = ("asan", "tsan")
 
 LEFT_OUT = [
+    (BOTH, "it measures memory and time, to which the sanitizer adds", ["test_bounds.py"]),
     (
         BOTH,
         "it tests the build, or builds on the library without a sanitizer",

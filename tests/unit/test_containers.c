@@ -1,3 +1,4 @@
+#include "base/compiler.h"
 #include "base/intern.h"
 #include "base/intervals.h"
 #include "base/map.h"
@@ -32,6 +33,20 @@ START_TEST(intervals_agree_with_a_bitmap)
     sp_intervals_free(&set);
 }
 
+START_TEST(endless_intervals_keep_their_total_in_bounded_memory)
+{
+    const uint64_t count = 1000000;
+    struct sp_intervals set = {0};
+    for (uint64_t i = 0; i < count; i++)
+        sp_intervals_add(&set, i * 10, i * 10 + 4);
+    ck_assert_uint_eq(set.total, count * 4);
+    ck_assert_uint_le(set.blocks.count, 512);
+    ck_assert(sp_intervals_overlap(&set, 0, 1));
+    uint64_t recent_gap = (count - 100000) * 10 + 4;
+    ck_assert(!sp_intervals_overlap(&set, recent_gap, recent_gap + 6));
+    sp_intervals_free(&set);
+}
+
 static bool is_odd(uint64_t key, void *value, void *context)
 {
     (void)value, (void)context;
@@ -54,6 +69,39 @@ START_TEST(a_map_keeps_its_values_through_growth_and_filtering)
     sp_map_clear(&map);
 }
 
+/* Random keys in a nearly full table, so that runs of them form and wrap around its end. */
+START_TEST(filtering_loses_no_key_that_had_collided)
+{
+    for (unsigned seed = 0; seed < 500; seed++) {
+        struct sp_map map = SP_MAP_OF(uint64_t);
+        uint64_t keys[47];
+        unsigned state = seed;
+        for (size_t i = 0; i < SP_COUNT(keys); i++) {
+            keys[i] = (uint64_t)rand_r(&state);
+            *(uint64_t *)sp_map_put(&map, keys[i]) = keys[i];
+        }
+        sp_map_filter(&map, is_odd, NULL);
+        for (size_t i = 0; i < SP_COUNT(keys); i++) {
+            const uint64_t *value = sp_map_get(&map, keys[i]);
+            ck_assert(keys[i] % 2 ? value && *value == keys[i] : !value);
+        }
+        sp_map_clear(&map);
+    }
+}
+
+START_TEST(a_large_array_keeps_its_items_as_it_grows_and_shrinks)
+{
+    SP_VEC(uint32_t) numbers = {0};
+    for (uint32_t i = 0; i < 3000000; i++)
+        (void)SP_VEC_PUSH(&numbers, i);
+    SP_VEC_TRUNCATE(&numbers, 1000001);
+    size_t right = 0;
+    SP_VEC_EACH (number, &numbers)
+        right += *number == (size_t)(number - numbers.items);
+    ck_assert_uint_eq(right, 1000001);
+    SP_VEC_FREE(&numbers);
+}
+
 START_TEST(interned_strings_outlive_their_source)
 {
     char name[] = "kernel";
@@ -69,6 +117,9 @@ Suite *unit_suite(void)
     TCase *cases = tcase_create("containers");
     tcase_add_loop_test(cases, intervals_agree_with_a_bitmap, 0, 4);
     tcase_add_test(cases, a_map_keeps_its_values_through_growth_and_filtering);
+    tcase_add_test(cases, endless_intervals_keep_their_total_in_bounded_memory);
+    tcase_add_test(cases, filtering_loses_no_key_that_had_collided);
+    tcase_add_test(cases, a_large_array_keeps_its_items_as_it_grows_and_shrinks);
     tcase_add_test(cases, interned_strings_outlive_their_source);
     Suite *suite = suite_create("containers");
     suite_add_tcase(suite, cases);

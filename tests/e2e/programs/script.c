@@ -8,6 +8,7 @@
  */
 #include <cuda_profiler_api.h>
 #include <cuda_runtime_api.h>
+#include <malloc.h>
 #include <nvtx3/nvToolsExt.h>
 #include <pthread.h>
 #include <stdbool.h>
@@ -243,6 +244,7 @@ static void do_await(struct frame *frame)
     X(domain_pop, "domain-pop", nvtxDomainRangePop(nvtxDomainCreateA(text(frame)))) \
     X(sleep, "sleep", usleep(1000 * number(frame))) \
     X(print, "print", (void)(puts(text(frame)) + fflush(stdout))) \
+    X(heap, "heap", malloc_stats()) \
     X(setenv, "setenv", putenv((char *)text(frame))) \
     X(chdir, "chdir", (void)!chdir(text(frame))) \
     X(exit, "exit", exit((int)number(frame))) \
