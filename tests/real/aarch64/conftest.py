@@ -14,7 +14,7 @@ SYSROOT = DEPS / "sysroot-aarch64"
 SPELT_BUILD = BUILD.relative_to(ROOT) if BUILD.is_relative_to(ROOT) else BUILD
 RELEASE = SPELT_BUILD / "release-aarch64"
 COMPILER = "aarch64-linux-gnu-gcc"
-HOSTS = ["every_entry", "lookups", "reload", "habits", "captures", "profiler"]
+HOSTS = ["every_entry", "lookups", "reload", "habits", "captures", "profiler", "endings"]
 HOST_LIBRARIES = ["plugin", "cuda_shim", "allocator", "driver_user", "nvtx_tool"]
 TEST_PROGRAMS = [
     *(f"sim/{name}" for name in ("libcuda.so.1", "libcupti.so.12", "libcupti.so.13")),

@@ -38,6 +38,11 @@ END_TO_END = {
         "a_thread_with_the_smallest_stack_can_start_count_and_exit",
         "launches_of_threads_that_are_exiting_or_gone_still_count",
     ],
+    "endings": [
+        "every_way_to_exit_finishes_the_window",
+        "a_vfork_childs_exit_leaves_its_parents_window_open",
+    ],
+    "recover": ["a_killed_window_becomes_a_trace_that_says_it_is_incomplete"],
     "windows": [
         "a_range_holds_exactly_its_steps",
         "the_last_step_is_whole_although_its_work_outlives_the_program",
