@@ -57,6 +57,9 @@ class Outcome:
                 steps = {key: step for key, step in steps.items() if key[0] != line["phase"]}
         return steps
 
+    def has_line(self, kind):
+        return any(line["type"] == kind for line in self.ledger)
+
     @property
     def complete(self):
         return {name for name, claim in self.claims.items() if claim["complete"]}
@@ -187,7 +190,9 @@ def falsehoods(run, clean):
         yield f"a complete window is wrong: the tool was switched at {run.switches}"
     true_steps = clean.steps
     wrong = [key for key, step in run.steps.items() if true_steps.get(key, step) != step]
-    if wrong and DISCLAIMER not in run.said:
+    # A ledger that a fault cut short can lack the recount that would have voided them.
+    is_final = run.has_line("end") or not clean.has_line("recount")
+    if wrong and is_final and DISCLAIMER not in run.said:
         yield f"steps are wrong: {wrong[:3]}"
     if run.left_on and "may go on tracing" not in run.said:
         yield f"CUPTI was left on unsaid: {run.left_on}"
