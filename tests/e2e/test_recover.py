@@ -560,9 +560,10 @@ def test_memory_stays_flat_for_a_large_trace(original, left, tmp_path):
     def peak_kilobytes(folder):
         return int(subprocess.check_output([measure, STEPPROF, "recover", folder]).split()[-1])
 
-    count = inflate(left, 100)
-    small = peak_kilobytes(Run(original, tmp_path / "small").folder)
-    assert peak_kilobytes(left.folder) < small + 3000
+    small = Run(original, tmp_path / "small")
+    inflate(small, 10)
+    count = inflate(left, 150)
+    assert peak_kilobytes(left.folder) < peak_kilobytes(small.folder) + 2000
     assert (
         strict_json(left.ledger.read_bytes().splitlines()[-1])["summary"]["kernels"] == count + 39
     )
