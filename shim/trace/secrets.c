@@ -92,7 +92,7 @@ static bool names_secret(const char *name, size_t length)
     /* A number at the end, as in API_KEY_2, says nothing. */
     while (length > 0 && !is_upper(name[length - 1]) && !is_lower(name[length - 1]))
         length--;
-    char letters[LONGEST_NAME];
+    char letters[LONGEST_NAME] = "";
     size_t count = 0;
     size_t last_word = 0;
     size_t word_before = 0;
