@@ -235,7 +235,9 @@ WRAPPER(int, open, (const char *path, int flags, mode_t mode))
 WRAPPER(int, fcntl, (int descriptor, int command, long argument))
 {
     bool duplicates = command == F_DUPFD || command == F_DUPFD_CLOEXEC;
-    return duplicates && FAILS(fcntl, open) ? -1 : __real_fcntl(descriptor, command, argument);
+    bool locks = command == F_OFD_SETLK || command == F_OFD_GETLK;
+    bool fails = (duplicates && FAILS(fcntl, open)) || (locks && FAILS(fcntl, file));
+    return fails ? -1 : __real_fcntl(descriptor, command, argument);
 }
 
 /* Linux frees the descriptor even when it reports an error. */

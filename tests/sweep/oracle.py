@@ -129,9 +129,9 @@ def read_files(outcome):
 def play(scenario, folder, env=None, library=SWEPT):
     cupti = SIM / f"libcupti.so.{13 if scenario.version >= 130000 else 12}"
     command, preload = scenario.command, f"{library or ''} {scenario.preload}"
-    if scenario.descriptors:
-        limit = f'ulimit -n {scenario.descriptors} && LD_PRELOAD="$0" exec "$@"'
-        command, preload = ["sh", "-c", limit, preload, *command], None
+    if scenario.prelude:
+        line = f'{scenario.prelude} && export LD_PRELOAD="$0" && exec "$@"'
+        command, preload = ["sh", "-c", line, preload, *command], None
     job = Job(
         folder,
         command,

@@ -21,7 +21,7 @@ class Scenario:
     env: dict = field(default_factory=dict)
     preload: str = ""
     status: int = 0
-    descriptors: int = 0  # a limit on them
+    prelude: str = ""  # for a shell, without the library
     needs_proc: bool = False  # without which we cannot tell that its last thread has ended
     profiles_itself: bool = False  # and prints what CUPTI gave it
     version: int = 26  # 12.8 tolerates less than the later ones
@@ -198,7 +198,14 @@ OTHERS = [
         script("repeat 4 { launch a sync sleep 30 } print done"),
         {"loop-2-3": 2},
         {"MARKER": "sync", "RANGE": "2:4"},
-        descriptors=64,
+        prelude="ulimit -n 64",
+    ),
+    Scenario(
+        "linked-output",
+        training(3, "print step"),
+        {"loop-2-2": 15},
+        {"MARKER": "sync", "RANGE": "2", "OUTPUT": "link"},
+        prelude="chmod 1777 . && mkdir -p deep/out && ln -s deep/out link",
     ),
     Scenario(
         "recounted",

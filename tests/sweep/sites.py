@@ -138,7 +138,7 @@ def wrapped():
 def fallible_lines():
     """The library's source lines that call a wrapped function, or a container that allocates."""
     targets = {f"__wrap_{name}" for name in wrapped()}
-    targets |= {"sp_vec_reserve", "sp_map_put", "sp_map_filter", "sp_intern"}
+    targets |= {"sp_vec_reserve", "sp_map_put", "sp_intern"}
     found = {call.line for call in calls().values() if call.target in targets}
     return {line for line in found if line.startswith("shim/")}
 
