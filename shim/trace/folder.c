@@ -54,10 +54,12 @@ static int enter(int parent, const char *name, bool create, int *folder)
         bool exists = mkdirat(parent, name, 0777) == 0 || errno == EEXIST;
         error = exists ? open_folder(parent, name, O_NOFOLLOW, folder) : errno;
     }
+    if (error != ENOTDIR)
+        return error;
     struct stat status;
-    bool is_link = error == ENOTDIR && fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-                   S_ISLNK(status.st_mode);
-    return is_link ? ELOOP : error;
+    if (fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) != 0)
+        return errno;
+    return S_ISLNK(status.st_mode) ? ELOOP : ENOTDIR;
 }
 
 /* Where anyone can write, as in /tmp, a stranger could have guessed OUTPUT's name. */
@@ -74,11 +76,14 @@ static int follow_output(int parent, const char *name, int *folder)
         return errno;
     struct stat status;
     char target[PATH_MAX] = "";
-    bool is_trusted =
-        fstat(link, &status) == 0 &&
-        (status.st_uid == geteuid() || status.st_uid == 0 || status.st_uid == place.st_uid) &&
-        readlinkat(link, "", target, sizeof target - 1) > 0;
+    bool is_read =
+        fstat(link, &status) == 0 && readlinkat(link, "", target, sizeof target - 1) >= 0;
+    int error = errno;
     sp_folder_close(link);
+    if (!is_read)
+        return error;
+    bool is_trusted =
+        status.st_uid == geteuid() || status.st_uid == 0 || status.st_uid == place.st_uid;
     return is_trusted ? open_folder(parent, target, 0, folder) : ELOOP;
 }
 
