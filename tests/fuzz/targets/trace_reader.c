@@ -85,7 +85,11 @@ static void check_gzipped(const struct reading *whole, struct fuzz_input trace, 
     size_t flushed = compress_trace(&gzip, trace, cut);
     const uint8_t *bytes = (const uint8_t *)gzip.data;
     require_start_of(whole, read_trace(bytes, gzip.length, piece), true);
-    require_start_of(whole, read_trace(bytes, cut % gzip.length, piece), false);
+    /* Zeros at the end of a file are taken for what a crash of the machine leaves. */
+    size_t length = cut % gzip.length;
+    while (length > 0 && bytes[length - 1] == 0)
+        length--;
+    require_start_of(whole, read_trace(bytes, length, piece), false);
 
     /* A kill after a flush loses nothing that came before it. */
     struct reading before = read_trace(trace.data, cut, piece);
