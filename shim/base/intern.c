@@ -45,7 +45,10 @@ const char *sp_intern(const char *text)
 void sp_intern_after_fork(void)
 {
     /* It may be half changed. The copies stay valid, and new ones are made as needed. */
-    if (pthread_mutex_trylock(&lock) != 0)
-        pool = SP_MAP_OF(char *);
+    if (pthread_mutex_trylock(&lock) == 0) {
+        pthread_mutex_unlock(&lock);
+        return;
+    }
+    pool = SP_MAP_OF(char *);
     pthread_mutex_init(&lock, NULL);
 }
