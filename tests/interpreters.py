@@ -1,5 +1,7 @@
 """Checks of Python frames that hold for any CPython; see e2e/python/."""
 
+import re
+
 from harness import LIBRARY, PROGRAMS, ROOT
 
 SCRIPTS = ROOT / "tests/e2e/python"
@@ -21,4 +23,7 @@ def train(run, python, folder="/site", kernels=100, **settings):
 def assert_counts_by_frames(job):
     steps = [f"{line['phase']} {line['first_launch']}" for line in job.steps]
     assert steps == job.stdout.splitlines()
-    assert "222 launches ending in Lion.step (3 micro-batches)" in job.stderr
+    # A message that falls due during the first update has only the step so far to go by.
+    said = re.findall(r"(\d+) launches ending in Lion.step \(3 micro-batches\)", job.stderr)
+    assert said, job.stderr
+    assert 210 < int(said[-1]) <= 222

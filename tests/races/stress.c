@@ -359,7 +359,7 @@ static void lead(struct lane *lane, unsigned step)
         pthread_barrier_wait(&barrier);
     }
     while (!in_lockstep && actions_done < goal && actions_done < actions_by(2 * tick_due))
-        sched_yield();
+        usleep(200);
     close_step();
 }
 

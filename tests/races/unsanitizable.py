@@ -76,4 +76,32 @@ LEFT_OUT = [
         "it lists the environment, which holds the sanitizer's options",
         ["test_cli_env.py::test_srun_carries_commas*inherited2"],
     ),
+    (
+        BOTH,
+        "it bounds memory, which a sanitizer multiplies, or needs a flood to outrun the writer",
+        ["test_bounds.py", "test_recover.py::test_memory_stays_flat"],
+    ),
+    (
+        ["tsan"],
+        "TSan's own thread, or the file that it writes as it starts, spoils the scene",
+        [
+            "test_host_quirks.py::test_after_pthread_exit_in_main",
+            "test_host_quirks.py::test_our_threads_take_over_neither",
+            "test_files.py::test_nor_does_a_message_to_a_stderr_that_is_at_the_limit",
+        ],
+    ),
+    (
+        ["tsan"],
+        "TSan supports little but exec in the child of a process with threads",
+        ["test_interleavings.py::test_a_child_forked_while_cupti_is_sought"],
+    ),
+    (
+        ["tsan"],
+        "it spends long in code that has one thread at a time",
+        [
+            "test_recover.py::test_a_cut_anywhere",
+            "test_recorded_streams.py::test_the_scorer",
+            "test_simulator.py::test_replay_plays_every_stream",
+        ],
+    ),
 ]
