@@ -54,7 +54,8 @@ def check_window(window, trace):
     assert not trace.partial_overlaps()
     if window["complete"] and not summary["host_only"]:
         linked = {kernel["args"]["correlation"] for kernel in trace.kernels}
-        assert len(linked) == summary["launches"] == summary["launches_recorded"]
+        # More, if a launch that began before CUPTI was on ended inside the window.
+        assert len(linked) >= summary["launches"] == summary["launches_recorded"]
 
 
 def kernels_of(launches):
