@@ -80,18 +80,20 @@ class Runner:
         for slowness in SLOWNESS:
             folder = self.new_folder()
             run = play(scenario.slowed(slowness), folder, fault.env)
-            assert all(site_of(line) == fault.site for line in run.calls[:1]), str(fault)
+            # A function that appends to a text may also push to an array, which is another site.
+            fired = run.calls and site_of(run.calls[0]) == fault.site
             stuck = is_cupti_stuck(run, scenario, fault)
             certain = [*harm(run, alone, stuck), *falsehoods(run, clean)]
             problems = certain or list(unexplained(run, clean, fault))
             if not problems:
                 shutil.rmtree(folder)
-            if certain or (run.calls and not problems):
+            if certain or (fired and not problems):
                 break
             # How often a thread of ours comes by can depend on the time that it is given.
-            if not run.calls:
+            if not fired:
                 fault = fault._replace(nth=(fault.nth + 1) // 2)
-        return Result(scenario, fault, sorted(set(run.calls)), problems, str(folder))
+        struck = sorted(set(run.calls)) if fired else []
+        return Result(scenario, fault, struck, problems, str(folder))
 
 
 def faults_at(site, count, full):
