@@ -18,6 +18,8 @@
 
 /* The other side may be waiting for the waiter, as when a library's constructor forks. */
 #define LONGEST_WAIT (10 * SP_SECOND)
+/* For a lookup by the host, whose thread may hold a lock that a fork handler wants. */
+#define LONGEST_HOST_WAIT (100 * SP_MS)
 #define POLL (100 * SP_US)
 
 _Atomic sp_dlsym_function sp_next_dlsym;
@@ -28,6 +30,8 @@ enum side {
     FORKING = -1,
 };
 static _Atomic int turn;
+/* Waits count from here, so that a turn that is stuck is waited for only once. */
+static _Atomic uint64_t taken_at;
 /* A fork handler, or a constructor, may come back here on a thread that has a turn already. */
 static SP_TLS unsigned nesting;
 static SP_TLS int taken;
@@ -37,14 +41,14 @@ static void take_turn(enum side side)
     if (nesting++ > 0)
         return;
     int saved_errno = errno;
-    uint64_t deadline = 0;
+    uint64_t longest = side == FORKING || sp_thread_is_ours ? LONGEST_WAIT : LONGEST_HOST_WAIT;
     for (int held = turn; !taken; held = turn) {
         if (held * side >= 0) {
+            taken_at = sp_now();
             taken = atomic_compare_exchange_weak(&turn, &held, held + side) ? side : 0;
             continue;
         }
-        deadline = deadline ? deadline : sp_now() + LONGEST_WAIT;
-        if (sp_now() > deadline)
+        if (sp_now() > taken_at + longest)
             break;
         sp_sleep(POLL);
     }

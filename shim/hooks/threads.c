@@ -10,7 +10,7 @@ __attribute__((constructor)) static void prepare_threads(void)
     int saved_errno = errno;
     if (sp_lifecycle_is_armed_here()) {
         sp_thread_prepare();
-        sp_last_thread_prepare();
+        sp_last_thread_prepare(sp_lifecycle_exit);
     }
     errno = saved_errno;
 }

@@ -158,9 +158,10 @@ void sp_file_hold(struct sp_file *file)
     if (open_again(file, O_RDWR, &descriptor) != 0)
         return;
     void *hold = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, descriptor, 0);
-    struct flock whole = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
+    /* Far beyond the end: on SMB a lock keeps out our own writes, which use another handle. */
+    struct flock far = {.l_type = F_WRLCK, .l_start = INT64_C(1) << 62, .l_len = 1};
     if (hold != MAP_FAILED) {
-        if (madvise(hold, 1, MADV_DONTFORK) == 0 && fcntl(descriptor, F_OFD_SETLK, &whole) == 0)
+        if (madvise(hold, 1, MADV_DONTFORK) == 0 && fcntl(descriptor, F_OFD_SETLK, &far) == 0)
             file->hold = hold;
         else
             munmap(hold, 1);

@@ -12,12 +12,20 @@
 
 #define MOST_LOSSES 256
 #define MOST_OPEN_RANGES 4096
+#define MOST_NAMED_STRAYS 256
+
+/* A kind of call outside every window that had no API record, so that its work has no step. */
+struct stray {
+    uint8_t op;
+    const char *kernel; /* NULL for any */
+};
 
 static SP_VEC(struct sp_window *) windows; /* oldest first */
 static SP_VEC(struct sp_event) open_ranges;
 /* Kept for the whole collection: a window can be back-dated into either. */
 static SP_VEC(struct sp_notice) gaps;
 static SP_VEC(struct sp_loss) losses;
+static SP_VEC(struct stray) strays;
 static _Atomic uint32_t windows_over;
 static struct sp_window *unsettled; /* takes the drafts while there is no window */
 static bool unsettled_is_needed;
@@ -202,12 +210,34 @@ enum sp_route sp_router_event(const struct sp_event *event)
     return route;
 }
 
+static bool is_stray(uint8_t op, const char *kernel)
+{
+    SP_VEC_EACH (stray, &strays) {
+        if (stray->op == op && (!stray->kernel || stray->kernel == kernel))
+            return true;
+    }
+    return false;
+}
+
+static void note_stray_call(const struct sp_event *call)
+{
+    const char *kernel = strays.count < MOST_NAMED_STRAYS ? call->call.kernel : NULL;
+    if (!is_stray(call->op, call->call.kernel))
+        (void)SP_VEC_PUSH(&strays, ((struct stray){call->op, kernel}));
+}
+
+/* If not, no hooked call made it: NVIDIA's libraries may launch by private means. */
+static bool fits_a_stray_call(const struct sp_event *record)
+{
+    return is_stray(record->gpu.graph ? SP_OP_GRAPH : record->op, record->name);
+}
+
 void sp_router_orphan(const struct sp_event *record)
 {
     SP_VEC_EACH (entry, &windows) {
         struct sp_window *window = *entry;
         /* Ids are handed out before our hook runs, so those of other steps mingle with its own. */
-        if (!window->lacks_record && losses.count == 0)
+        if (!window->lacks_record && losses.count == 0 && fits_a_stray_call(record))
             continue;
         if (record->correlation < window->first_correlation ||
             record->correlation > window->last_correlation)
@@ -226,6 +256,8 @@ enum sp_route sp_router_call(const struct sp_event *call, bool linked)
     struct place place = place_at(call->start);
     if (place.window && !call->recorded)
         place.window->lacks_record = true;
+    if (!place.window && !linked && !call->correlated)
+        note_stray_call(call);
     if (place.window && sp_op_is_launch(call->op)) {
         place.window->summary.launches++;
         place.window->summary.launches_recorded += call->recorded;
@@ -288,6 +320,7 @@ void sp_router_reset(uint64_t closed_ns)
     }
     SP_VEC_FREE(&gaps);
     SP_VEC_FREE(&losses);
+    SP_VEC_FREE(&strays);
 }
 
 void sp_router_draft(struct sp_event *event, uint64_t ns)

@@ -24,7 +24,9 @@ def passes_on_disk(job, category="kernel"):
         texts = [text_of(path.read_bytes()) for path in partial_files(job.out)]
     except (OSError, zlib.error):
         return None
-    found = [event["args"] for text in texts for event in slices_in(text) if event["cat"] == category]
+    found = [
+        event["args"] for text in texts for event in slices_in(text) if event["cat"] == category
+    ]
     return Counter(arguments["grid"][0] for arguments in found if "grid" in arguments)
 
 

@@ -30,6 +30,29 @@ def test_after_pthread_exit_in_main_the_process_ends_with_its_own_last_thread(ru
     assert_whole(job)
 
 
+def test_a_worker_that_has_inherited_a_name_like_cuptis_is_not_taken_for_ours(run, tmp_path):
+    (tmp_path / "cupti_server").symlink_to(HOSTS / "quirks")
+    starter = ["env", "--block-signal"]
+    assert_whole(run([*starter, tmp_path / "cupti_server", "main-ends-first"], **WINDOW))
+
+
+@pytest.mark.parametrize("proc", ["another-namespaces", "none"])
+def test_pthread_exit_in_main_needs_no_proc_of_its_own(run, proc):
+    unshare = ["unshare", "--map-root-user", "--mount", "--pid", "--fork", "--kill-child"]
+    hide = "mount -t tmpfs empty /proc && " if proc == "none" else ""
+    prefix = [*unshare, "sh", "-c", f'{hide}LD_PRELOAD={LIBRARY} exec "$@"', "sh"]
+    if subprocess.run([*prefix, "true"], capture_output=True).returncode != 0:
+        pytest.skip("unshare cannot make a process namespace here")
+    job = run([*prefix, *quirk("main-ends-in-window")], preload=None, TOOL="host", **WINDOW)
+    assert job.stdout == "exit handlers ran\n"
+    assert list(job.trace.steps) == [4, 5]
+
+
+def test_lookups_do_not_wait_for_a_fork_that_waits_for_them(run):
+    """Even a tenth of a second for each would be too long for the test."""
+    assert run([HOSTS / "fork_order"], **WINDOW).stderr == ""
+
+
 @pytest.mark.parametrize("scenario", ["full-stderr", "stderr-at-size-limit"])
 def test_a_stderr_that_takes_nothing_costs_only_the_messages(run, scenario):
     job = run(quirk(scenario), **WINDOW)

@@ -109,3 +109,12 @@ def test_a_range_beyond_the_job_says_how_far_it_got(run):
     (message,) = job.messages
     assert re.search("50:60 was not reached.*20 steps ran", message)
     assert [note["text"] for note in job.ledger("note")] == [message]
+
+
+def test_a_kernel_that_no_public_call_launched_is_kept_between_those_that_one_did(run):
+    words = "repeat 6 { launch step launch doubled launch last sync }"
+    job = run(script(words), RANGE="3:5", MARKER="kernel:step", SIM_CUPTI_INTERNAL=1)
+    names = [kernel["name"] for kernel in job.trace.kernels]
+    assert names.count("doubled") == 4
+    assert set(job.trace.passes) == {3, 4}
+    assert job.window["complete"]

@@ -5,7 +5,7 @@ HOSTS_OUT := $(E2E_OUT)/hosts
 HOSTS_DRIVER := $(BUILD)/sim/libcuda.so.1
 HOSTS_MOCK := $(HOSTS_OUT)/mock/libcuda.so.1
 
-HOSTS_ON_SIM := $(addprefix $(HOSTS_OUT)/,habits captures profiler endings quirks wall_clock flood)
+HOSTS_ON_SIM := $(addprefix $(HOSTS_OUT)/,habits captures profiler endings fork_order quirks wall_clock flood)
 HOSTS_PROGRAMS := $(addprefix $(HOSTS_OUT)/,every_entry idle lookups reload) $(HOSTS_ON_SIM)
 HOSTS_LIBRARIES := $(patsubst %,$(HOSTS_OUT)/lib%.so,plugin neighbour cuda_shim allocator \
 	driver_user nvtx_tool slow_disk bad_disk interrupter)

@@ -21,6 +21,7 @@
     NUMBER(drop, "SIM_CUPTI_DROP", 0, 0)                         \
     NUMBER(untimed, "SIM_CUPTI_UNTIMED", 0, 0)                   \
     NUMBER(reversed, "SIM_CUPTI_REVERSED", 0, 0)                 \
+    NUMBER(internal, "SIM_CUPTI_INTERNAL", 0, 0)                 \
     NUMBER(fatal, "SIM_CUPTI_FATAL", 0, 0)                       \
     NUMBER(gpu_skew_ns, "SIM_CUPTI_GPU_SKEW_NS", 0, INT64_MIN)   \
     CHOICE(tsc_clock, "SIM_CUPTI_CLOCK", "realtime|tsc")         \

@@ -65,6 +65,15 @@ static bool miscorrelates(const struct sim_work *work)
            version() < CUPTI_13_1_UPDATE_1;
 }
 
+/* NVIDIA's libraries may launch by no public call. Such a kernel has an id, but no API record. */
+static void record_internal_launch(const struct sim_work *work)
+{
+    static int64_t kernels;
+    int64_t every = sim_controls()->internal;
+    if (every && work->kind == SIM_WORK_KERNEL && gives_ids() && ++kernels % every == 0)
+        record_work(work, ++tracer.settings.last_correlation, 0);
+}
+
 static void submitted(struct sim_call *call, const struct sim_work *work)
 {
     if (!atomic_load(&tracer.kinds) || is_cleaned_up())
@@ -75,8 +84,10 @@ static void submitted(struct sim_call *call, const struct sim_work *work)
         call->tool.correlation = ++tracer.settings.last_correlation;
         call->tool.wants_record = false;
     }
-    if (atomic_load(&tracer.kinds))
+    if (atomic_load(&tracer.kinds)) {
         record_work(work, id_of(call) - (id_of(call) && miscorrelates(work)), id_of(call->parent));
+        record_internal_launch(work);
+    }
     pthread_mutex_unlock(&tracer.lock);
 }
 
