@@ -201,7 +201,8 @@ static void observe(struct watch *watch, uint64_t needed)
     bool hurry = needed != SP_NEVER || host_calls > 0;
     if (!tracing)
         announce_delivery(watch, sp_now());
-    else if (captures == 0 && finished <= needed &&
+    /* A capture that is open at exit may never end. */
+    else if ((captures == 0 || exiting) && finished <= needed &&
              (hurry || sp_now() >= watch->polled_at + OPEN_POLL))
         poll_cupti(watch);
 }
