@@ -1,7 +1,7 @@
 """Every wait ends. In each test the thing that is waited for takes far longer than the test may."""
 
 from harness import LIBRARY, script, training, wait_for
-from hosts import HOSTS
+from hosts import HOSTS, WINDOW
 from killed import partial_files
 
 ENDLESS = "endless_600000000us"
@@ -12,6 +12,13 @@ def test_launches_go_on_if_cupti_never_attaches(run):
     assert len(job.sim_log("sync")) == 6
     assert not job.window["complete"]
     assert job.window["summary"]["host_only"]
+
+
+def test_the_hosts_profiler_does_not_wait_for_our_endless_kernel(run):
+    words = "4 endless register enable 7 disable flush"
+    job = run([HOSTS / "profiler", "linked", *words.split()], **WINDOW)
+    assert sorted(job.stdout.split()) == [*"555666777"]
+    assert (job.trace.passes, job.window["complete"]) == ({4: 3}, False)
 
 
 def test_a_window_is_written_although_its_kernel_never_ends(start):

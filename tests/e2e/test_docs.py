@@ -29,3 +29,12 @@ def test_the_readme_lists_every_page_and_no_link_is_broken():
     for page in [readme, *pages]:
         for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text()):
             assert (page.parent / target).exists(), (page.name, target)
+
+
+def test_each_test_that_a_page_names_exists():
+    pages = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
+    named = re.findall(r"`(test_\w+\.(?:py|c))(?:::(\w+))?`", pages)
+    assert len(named) > 100
+    for file, test in named:
+        (path,) = (ROOT / "tests").rglob(file)
+        assert not test or f"\ndef {test}(" in path.read_text(), (file, test)

@@ -5,7 +5,7 @@ import zlib
 from collections import Counter
 
 import pytest
-from harness import TRAIN_LAUNCHES, wait_for
+from harness import LIBRARY, TRAIN_LAUNCHES, wait_for
 from hosts import HOSTS
 from killed import partial_files, slices_in, stalling, text_of
 
@@ -135,3 +135,15 @@ def test_those_early_copies_leave_no_mark_if_the_job_goes_on(start, first, step)
     assert all(k["args"]["step"] == k["args"]["grid"][0] for k in job.trace.kernels)
     assert job.window["complete"]
     assert not partial_files(job.out)
+
+
+def test_a_disk_that_can_only_append_gets_whole_traces(start):
+    job = start(
+        ["sh", "-c", ': >append-only; exec "$@"', "sh", *stalling(5)],
+        preload=f"{LIBRARY} {HOSTS / 'libbad_disk.so'}",
+        RANGE="3:5",
+    )
+    wait_for((job.folder / "refused").exists)
+    (job.folder / "go").touch()
+    assert job.wait().trace.passes == {3: TRAIN_LAUNCHES, 4: TRAIN_LAUNCHES}
+    assert job.window["complete"]

@@ -1,6 +1,7 @@
 /*
  * A preload under which writes into the output folder block while a file called "stalled" exists,
  * and fail while one called "full" does. A write that blocks leaves a file called "blocked".
+ * While one called "append-only" exists, truncation fails, and leaves a file called "refused".
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -29,4 +30,14 @@ ssize_t write(int descriptor, const void *bytes, size_t count)
         }
     }
     return syscall(SYS_write, descriptor, bytes, count);
+}
+
+int ftruncate(int descriptor, off_t length)
+{
+    if (is_output(descriptor) && access("append-only", F_OK) == 0) {
+        close(creat("refused", 0666));
+        errno = EOPNOTSUPP;
+        return -1;
+    }
+    return (int)syscall(SYS_ftruncate, descriptor, length);
 }

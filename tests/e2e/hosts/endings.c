@@ -73,11 +73,7 @@ static void after_vfork(void)
 
 static void from_handler_in_sync(void)
 {
-    CUmodule module = NULL;
-    CUfunction endless = NULL;
-    CUDA(cuModuleLoadData(&module, "image"));
-    CUDA(cuModuleGetFunction(&endless, module, "endless_600000000us"));
-    CUDA(launch(endless, STEPS, step_stream));
+    launch_endless(step_stream);
     exit_in(50000);
     CUDA(cuStreamSynchronize(step_stream));
 }

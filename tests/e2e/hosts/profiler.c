@@ -88,6 +88,11 @@ static void let_cupti_deliver(void)
     usleep(200000);
 }
 
+static void keep_gpu_busy(void)
+{
+    launch_endless(new_stream());
+}
+
 int main(int count, char **words)
 {
     static const struct scenario scenarios[] = {
@@ -100,6 +105,7 @@ int main(int count, char **words)
         {"flush", flush},
         {"finalise", finalise},
         {"await-trace", await_trace},
+        {"endless", keep_gpu_busy},
         {"pause", let_cupti_deliver},
     };
     REQUIRE(count > 1);

@@ -53,6 +53,16 @@ static inline void step_through(unsigned last)
     }
 }
 
+/* It takes ten minutes. */
+static inline void launch_endless(CUstream stream)
+{
+    CUmodule module = NULL;
+    CUfunction endless = NULL;
+    CUDA(cuModuleLoadData(&module, "image"));
+    CUDA(cuModuleGetFunction(&endless, module, "endless_600000000us"));
+    CUDA(launch(endless, steps_made, stream));
+}
+
 static inline void await_file(const char *pattern)
 {
     glob_t found;
