@@ -2,7 +2,6 @@
 
 import sys
 
-import pytest
 from harness import BUILD, LIBRARY
 from hosts import WINDOW, WINDOW_KERNELS
 
@@ -32,12 +31,11 @@ def test_a_child_forked_while_cupti_is_sought_can_load_libraries(run):
     assert job.trace.passes == WINDOW_KERNELS
 
 
-@pytest.mark.parametrize("allocator", ["pymalloc", "malloc_debug"])
-def test_python_may_free_a_daemon_threads_frames_while_they_are_read(run, allocator):
+def test_python_may_free_a_daemon_threads_frames_while_they_are_read(run):
     job = run(
         [sys.executable, "-c", DAEMON_AT_EXIT],
         preload=f"{LIBRARY} {RACES / 'liboutlive_python.so'}",
-        env={"PYTHONMALLOC": allocator},
+        env={"PYTHONMALLOC": "malloc_debug"},  # it overwrites what it frees
         WATCH=1,
     )
     assert job.stdout == "the launch returned\n"
