@@ -1,4 +1,4 @@
-"""Run by test_planted_bugs.py. Nothing here shows the bug: its process's status and stderr are lost."""
+"""Run by test_planted_bugs.py. The status and stderr of the process with the bug are lost."""
 
 import os
 
