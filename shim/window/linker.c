@@ -171,6 +171,14 @@ void sp_linker_link_gpu(struct sp_linker *linker, struct sp_event *record)
         sp_progress_finished(&linker->progress, origin->stream, origin->at - origin->several);
 }
 
+/* Other threads launch kernels of the same name, whose API records may be still to come. */
+static bool is_same_kernel(const struct sp_event *record, const struct sp_event *call)
+{
+    return (!call->call.kernel || call->call.kernel == record->name) &&
+           (call->call.grid[0] == 0 ||
+            memcmp(call->call.grid, record->gpu.grid, sizeof record->gpu.grid) == 0);
+}
+
 static bool could_come_from(const struct sp_event *record, const struct sp_event *call)
 {
     if (record->kind != SP_EVENT_GPU || record->at != 0 ||
@@ -178,8 +186,7 @@ static bool could_come_from(const struct sp_event *record, const struct sp_event
         return false;
     if (call->op == SP_OP_GRAPH || record->gpu.graph != 0)
         return call->op == SP_OP_GRAPH && record->gpu.graph != 0;
-    return record->op == call->op &&
-           (call->op != SP_OP_KERNEL || !call->call.kernel || call->call.kernel == record->name);
+    return record->op == call->op && (call->op != SP_OP_KERNEL || is_same_kernel(record, call));
 }
 
 static bool adopt_for(struct sp_linker *linker, struct sp_event *call,

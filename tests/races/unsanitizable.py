@@ -97,6 +97,11 @@ LEFT_OUT = [
     ),
     (
         ["tsan"],
+        "it needs a flood to outrun the writer, and TSan makes each launch too slow",
+        ["test_windows.py::test_records_that_outrun_the_writer"],
+    ),
+    (
+        ["tsan"],
         "it spends long in code that has one thread at a time",
         [
             "test_recover.py::test_a_cut_anywhere",
