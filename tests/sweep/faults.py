@@ -44,7 +44,7 @@ WAYS = {
 CAUSES = {
     "memory": "memory",
     "library": "memory|would not load|libcuda|libcupti",
-    "symbol": "has no cu|the driver",
+    "symbol": "has no cu|the driver|failed with error 500",  # CUDA_ERROR_NOT_FOUND
     "cupti": "cupti[A-Z]\\w+ failed|GPU records were lost",
     "driver": "cu[A-Z]\\w+ failed|the driver",
 }
