@@ -176,7 +176,7 @@ static bool is_same_kernel(const struct sp_event *record, const struct sp_event 
 {
     return (!call->call.kernel || call->call.kernel == record->name) &&
            (call->call.grid[0] == 0 ||
-            memcmp(call->call.grid, record->gpu.grid, sizeof record->gpu.grid) == 0);
+            memcmp(call->call.grid, record->gpu.kernel.grid, sizeof call->call.grid) == 0);
 }
 
 static bool could_come_from(const struct sp_event *record, const struct sp_event *call)
