@@ -7,15 +7,11 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 /* Frames with this owner or a higher one mark where C entered the interpreter. */
 #define ENTRY_OWNER 3
 /* From 3.14, a frame's references carry flags in their low bits. */
 #define REFERENCE_FLAGS ((uintptr_t)3)
-/* Hidden frames lie between visible ones. More than this for each means a loop in freed memory. */
-#define MOST_HIDDEN 3
 
 /* Written before `layout`, which publishes them. Threads that race here find the same values. */
 static void *(*_Atomic this_thread)(void);
@@ -23,30 +19,37 @@ static int (*_Atomic is_finalizing)(void);
 static const void *_Atomic code_type, *_Atomic tuple_type, *_Atomic text_type;
 static const struct sp_python_layout *_Atomic layout;
 
-// NOLINTBEGIN(bugprone-macro-parentheses): a type cannot take parentheses
-#define FIELD_READER(name, type)                                                            \
-    SP_INLINE type name(struct sp_python_reader *reader, const void *object, size_t offset) \
-    {                                                                                       \
-        type value;                                                                         \
-        sp_peek(&reader->memory, &value, (const char *)object + offset, sizeof value);      \
-        return value;                                                                       \
-    }
-// NOLINTEND(bugprone-macro-parentheses)
-FIELD_READER(byte_at, char)
-FIELD_READER(int_at, uint32_t)
-FIELD_READER(word_at, uintptr_t)
-FIELD_READER(pointer_at, const void *)
-
-static const void *reference_at(struct sp_python_reader *reader, const void *frame, size_t offset)
+static uintptr_t word_at(const void *object, size_t offset)
 {
-    const char *flagged = pointer_at(reader, frame, offset);
+    uintptr_t word;
+    memcpy(&word, (const char *)object + offset, sizeof word);
+    return word;
+}
+
+static uint32_t int_at(const void *object, size_t offset)
+{
+    uint32_t number;
+    memcpy(&number, (const char *)object + offset, sizeof number);
+    return number;
+}
+
+static const void *pointer_at(const void *object, size_t offset)
+{
+    const void *pointer;
+    memcpy(&pointer, (const char *)object + offset, sizeof pointer);
+    return pointer;
+}
+
+static const void *reference_at(const void *frame, size_t offset)
+{
+    const char *flagged = pointer_at(frame, offset);
     uintptr_t flags = (uintptr_t)flagged & REFERENCE_FLAGS;
     return flags > 1 || (uintptr_t)flagged == flags ? NULL : flagged - flags;
 }
 
-static const void *type_of(struct sp_python_reader *reader, const void *object)
+static const void *type_of(const struct sp_python_layout *at, const void *object)
 {
-    return object ? pointer_at(reader, object, reader->layout->head - sizeof(void *)) : NULL;
+    return object ? pointer_at(object, at->head - sizeof(void *)) : NULL;
 }
 
 /* 0 for anything but a final release of Python 3: layouts change between pre-releases. */
@@ -63,17 +66,6 @@ static unsigned minor_version(const char *version)
 static void *exported(const char *name)
 {
     return sp_loader_symbol(RTLD_DEFAULT, name);
-}
-
-/* Type objects are static, so they can be read directly. */
-static bool describes(const struct sp_python_layout *row, const void *type_type)
-{
-    const char *header_end = (const char *)code_type + row->head;
-    const void *type;
-    uintptr_t size;
-    memcpy(&type, header_end - sizeof type, sizeof type);
-    memcpy(&size, header_end + SP_PYTHON_TYPE_SIZE, sizeof size);
-    return type == type_type && size == row->code_size;
 }
 
 void sp_python_prepare(void)
@@ -94,7 +86,8 @@ void sp_python_prepare(void)
     unsigned minor = minor_version(get_version());
     for (size_t i = 0; i < SP_COUNT(sp_python_layouts); i++) {
         const struct sp_python_layout *row = &sp_python_layouts[i];
-        if (row->minor == minor && describes(row, type_type))
+        if (row->minor == minor && type_of(row, code_type) == type_type &&
+            word_at(code_type, row->head + SP_PYTHON_TYPE_SIZE) == row->code_size)
             layout = row;
     }
 }
@@ -104,129 +97,103 @@ bool sp_python_is_readable(void)
     return layout != NULL;
 }
 
-static void begin_reading(struct sp_python_reader *reader)
+static const void *innermost_frame(const struct sp_python_layout *at)
 {
-    /* The main thread is the one that ends the interpreter, so its own frames are safe. */
-    if (!reader->layout && syscall(SYS_gettid) != getpid())
-        reader->memory.process = getpid();
-    reader->layout = layout;
-    sp_peek_afresh(&reader->memory);
-}
-
-static const void *innermost_frame(struct sp_python_reader *reader)
-{
-    const struct sp_python_layout *at = reader->layout;
     const void *holder = is_finalizing() ? NULL : this_thread();
+    if (is_finalizing())
+        return NULL;
     if (holder && at->thread.cframe != SP_PYTHON_ABSENT)
-        holder = pointer_at(reader, holder, at->thread.cframe);
-    return holder ? pointer_at(reader, holder, at->thread.frame) : NULL;
+        holder = pointer_at(holder, at->thread.cframe);
+    return holder ? pointer_at(holder, at->thread.frame) : NULL;
 }
 
 /* NULL for a frame that Python's own tracebacks leave out. */
-static const void *code_of(struct sp_python_reader *reader, const void *frame)
+static const void *code_of(const struct sp_python_layout *at, const void *frame)
 {
-    const struct sp_python_layout *at = reader->layout;
     if (at->frame.owner != SP_PYTHON_ABSENT &&
-        byte_at(reader, frame, at->frame.owner) >= ENTRY_OWNER)
+        ((const char *)frame)[at->frame.owner] >= ENTRY_OWNER)
         return NULL;
-    const void *code = reference_at(reader, frame, at->frame.code);
-    if (type_of(reader, code) != code_type)
+    const void *code = reference_at(frame, at->frame.code);
+    if (type_of(at, code) != code_type)
         return NULL;
     /* From 3.13 a hidden frame lies under a constructor, with "__init__" for name and file. */
-    const void *name = pointer_at(reader, code, at->code.name);
-    return name == pointer_at(reader, code, at->code.file) ? NULL : code;
+    return pointer_at(code, at->code.name) == pointer_at(code, at->code.file) ? NULL : code;
 }
 
-size_t sp_python_stack(struct sp_python_reader *reader, struct sp_python_frame *frames, size_t most)
+size_t sp_python_stack(struct sp_python_frame *frames, size_t most)
 {
-    begin_reading(reader);
-    const struct sp_python_layout *at = reader->layout;
+    const struct sp_python_layout *at = layout;
     size_t count = 0;
-    size_t hidden = 0;
-    for (const void *frame = innermost_frame(reader); frame;
-         frame = pointer_at(reader, frame, at->frame.previous)) {
-        const void *code = code_of(reader, frame);
-        if (code ? count == most : ++hidden > MOST_HIDDEN * most)
+    for (const void *frame = innermost_frame(at); frame;
+         frame = pointer_at(frame, at->frame.previous)) {
+        if (is_finalizing())
             return 0;
+        const void *code = code_of(at, frame);
         if (!code)
             continue;
-        uintptr_t place = at->frame.owner == SP_PYTHON_ABSENT
-                              ? int_at(reader, frame, at->frame.place)
-                              : word_at(reader, frame, at->frame.place);
+        if (count == most)
+            return 0;
+        uintptr_t place = at->frame.owner == SP_PYTHON_ABSENT ? int_at(frame, at->frame.place)
+                                                              : word_at(frame, at->frame.place);
         frames[count++] = (struct sp_python_frame){frame, code, place};
     }
     return count;
 }
 
-bool sp_python_is_ending(void)
+static struct sp_python_text text_of(const struct sp_python_layout *at, const void *string)
 {
-    return is_finalizing();
-}
-
-static struct sp_python_text text_of(struct sp_python_reader *reader, const void *string)
-{
-    const struct sp_python_layout *at = reader->layout;
-    if (type_of(reader, string) != text_type)
+    if (type_of(at, string) != text_type)
         return (struct sp_python_text){0};
-    uint32_t state = int_at(reader, string, at->head + SP_PYTHON_TEXT_STATE) >> at->text.kind_shift;
+    uint32_t state = int_at(string, at->head + SP_PYTHON_TEXT_STATE) >> at->text.kind_shift;
     bool compact = state & 1U << 3;
     bool ascii = state & 1U << 4;
     return (struct sp_python_text){
         .data = (const char *)string + (ascii ? at->text.ascii_size : at->text.compact_size),
-        .length = compact ? word_at(reader, string, at->head + SP_PYTHON_LENGTH) : 0,
+        .length = compact ? word_at(string, at->head + SP_PYTHON_LENGTH) : 0,
         .width = state & 7,
     };
 }
 
-struct sp_python_text sp_python_function(struct sp_python_reader *reader,
-                                         const struct sp_python_frame *frame)
+struct sp_python_text sp_python_function(const struct sp_python_frame *frame)
 {
-    return text_of(reader, pointer_at(reader, frame->code, reader->layout->code.name));
+    const struct sp_python_layout *at = layout;
+    return text_of(at, is_finalizing() ? NULL : pointer_at(frame->code, at->code.name));
 }
 
-struct sp_python_text sp_python_file(struct sp_python_reader *reader,
-                                     const struct sp_python_frame *frame)
+struct sp_python_text sp_python_file(const struct sp_python_frame *frame)
 {
-    return text_of(reader, pointer_at(reader, frame->code, reader->layout->code.file));
+    const struct sp_python_layout *at = layout;
+    return text_of(at, is_finalizing() ? NULL : pointer_at(frame->code, at->code.file));
 }
 
-bool sp_python_ends_with(struct sp_python_reader *reader, struct sp_python_text text,
-                         const char *ascii, size_t length)
+bool sp_python_ends_with(struct sp_python_text text, const char *ascii, size_t length)
 {
     if (text.length < length)
         return false;
     const char *end = (const char *)text.data + (text.length - length) * text.width;
-    if (text.width == 1 && !reader->memory.process)
+    if (text.width == 1)
         return memcmp(end, ascii, length) == 0;
     for (size_t i = 0; i < length; i++) {
         uint32_t character = 0; /* little-endian */
-        sp_peek(&reader->memory, &character, end + i * text.width,
-                SP_MIN(text.width, sizeof character));
+        memcpy(&character, end + i * text.width, SP_MIN(text.width, sizeof character));
         if (character != (unsigned char)ascii[i])
             return false;
     }
     return true;
 }
 
-const void *sp_python_first_argument(struct sp_python_reader *reader,
-                                     const struct sp_python_frame *frame)
+const void *sp_python_first_argument(const struct sp_python_frame *frame)
 {
-    const struct sp_python_layout *at = reader->layout;
-    const void *arguments = reference_at(reader, frame->frame, at->frame.locals);
-    if (type_of(reader, arguments) != tuple_type ||
-        word_at(reader, arguments, at->head + SP_PYTHON_LENGTH) == 0)
+    const struct sp_python_layout *at = layout;
+    const void *arguments = is_finalizing() ? NULL : reference_at(frame->frame, at->frame.locals);
+    if (type_of(at, arguments) != tuple_type ||
+        word_at(arguments, at->head + SP_PYTHON_LENGTH) == 0)
         return NULL;
-    return pointer_at(reader, arguments, at->tuple_items);
+    return pointer_at(arguments, at->tuple_items);
 }
 
-void sp_python_class_name(struct sp_python_reader *reader, const void *object, char *name,
-                          size_t size)
+const char *sp_python_class_name(const void *object)
 {
-    const void *type = type_of(reader, object);
-    const void *text =
-        type ? pointer_at(reader, type, reader->layout->head + SP_PYTHON_TYPE_NAME) : NULL;
-    size_t length = 0;
-    while (text && length + 1 < size && (name[length] = byte_at(reader, text, length)))
-        length++;
-    name[length] = '\0';
+    const struct sp_python_layout *at = layout;
+    return is_finalizing() ? "" : pointer_at(type_of(at, object), at->head + SP_PYTHON_TYPE_NAME);
 }

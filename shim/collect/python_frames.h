@@ -2,23 +2,15 @@
  * Reads the calling thread's own Python stack, without the GIL. A thread's frames stand still while
  * it is in C, and they keep their code alive. Nothing read may be followed after that call returns.
  *
- * But an interpreter that is ending frees the frames of its other threads, and tells no one first.
- * So those threads read through the kernel, which cannot fault, and may get nonsense.
+ * But an interpreter that is ending frees its daemon threads' frames, and waits for no reader. So
+ * every object is read straight after asking whether it is ending.
  */
 #ifndef SP_COLLECT_PYTHON_FRAMES_H
 #define SP_COLLECT_PYTHON_FRAMES_H
 
-#include "base/peek.h"
-
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
-
-/* For one thread. Starts as all zeros. */
-struct sp_python_reader {
-    const struct sp_python_layout *layout;
-    struct sp_peeker memory;
-};
 
 struct sp_python_frame {
     const void *frame;
@@ -39,23 +31,14 @@ void sp_python_prepare(void);
 bool sp_python_is_readable(void);
 
 /* Fills `frames`, innermost first. Returns their number: 0 if there are none, or over `most`. */
-size_t sp_python_stack(struct sp_python_reader *reader, struct sp_python_frame *frames,
-                       size_t most);
+size_t sp_python_stack(struct sp_python_frame *frames, size_t most);
 
-struct sp_python_text sp_python_function(struct sp_python_reader *reader,
-                                         const struct sp_python_frame *frame);
-struct sp_python_text sp_python_file(struct sp_python_reader *reader,
-                                     const struct sp_python_frame *frame);
-bool sp_python_ends_with(struct sp_python_reader *reader, struct sp_python_text text,
-                         const char *ascii, size_t length);
+struct sp_python_text sp_python_function(const struct sp_python_frame *frame);
+struct sp_python_text sp_python_file(const struct sp_python_frame *frame);
+bool sp_python_ends_with(struct sp_python_text text, const char *ascii, size_t length);
 
 /* For a function that is declared as f(*args, ...): args[0], or NULL. */
-const void *sp_python_first_argument(struct sp_python_reader *reader,
-                                     const struct sp_python_frame *frame);
-void sp_python_class_name(struct sp_python_reader *reader, const void *object, char *name,
-                          size_t size);
-
-/* If so, what has been read is not to be believed. */
-bool sp_python_is_ending(void);
+const void *sp_python_first_argument(const struct sp_python_frame *frame);
+const char *sp_python_class_name(const void *object);
 
 #endif

@@ -45,14 +45,13 @@ static const struct rule rules[] = {
     RULE("update", "grad_scaler.py", SP_SITE_UPDATE, "GradScaler.update"),
 };
 
-static const struct rule *rule_for(struct sp_python_reader *reader,
-                                   const struct sp_python_frame *frame)
+static const struct rule *rule_for(const struct sp_python_frame *frame)
 {
-    struct sp_python_text function = sp_python_function(reader, frame);
+    struct sp_python_text function = sp_python_function(frame);
     for (const struct rule *rule = rules; rule < rules + SP_COUNT(rules); rule++) {
         if (function.length == rule->function.length &&
-            sp_python_ends_with(reader, function, rule->function.text, rule->function.length) &&
-            sp_python_ends_with(reader, sp_python_file(reader, frame), rule->file_ending.text,
+            sp_python_ends_with(function, rule->function.text, rule->function.length) &&
+            sp_python_ends_with(sp_python_file(frame), rule->file_ending.text,
                                 rule->file_ending.length))
             return rule;
     }
@@ -60,13 +59,12 @@ static const struct rule *rule_for(struct sp_python_reader *reader,
 }
 
 /* Sets all but the frames. A model may hold a training step, and a step may hold a model. */
-static void classify(struct sp_python_reader *reader, struct sp_site *site,
-                     const struct sp_python_frame *stack, size_t count)
+static void classify(struct sp_site *site, const struct sp_python_frame *stack, size_t count)
 {
     size_t depth = count;
     for (size_t level = 1; level <= count && site->role != SP_SITE_BACKWARD; level++) {
         const struct sp_python_frame *frame = &stack[count - level];
-        const struct rule *rule = rule_for(reader, frame);
+        const struct rule *rule = rule_for(frame);
         if (!rule || rule->role == site->role || (rule->role == SP_SITE_UPDATE && site->name))
             continue;
         site->role = rule->role;
@@ -75,7 +73,7 @@ static void classify(struct sp_python_reader *reader, struct sp_site *site,
             continue;
         site->name = rule->name ? rule->name : "";
         if (!rule->name) {
-            site->optimizer = sp_python_first_argument(reader, frame);
+            site->optimizer = sp_python_first_argument(frame);
             site->step_depth = (uint16_t)level;
             depth = SP_MIN(level + FRAMES_IN_STEP, count);
         }
@@ -83,22 +81,19 @@ static void classify(struct sp_python_reader *reader, struct sp_site *site,
     site->depth = (uint16_t)depth;
 }
 
-static const char *step_name(struct sp_python_reader *reader, const void *optimizer)
+static const char *step_name(const void *optimizer)
 {
-    char class_name[81] = "Optimizer";
-    if (optimizer)
-        sp_python_class_name(reader, optimizer, class_name, sizeof class_name);
     char name[96];
-    (void)snprintf(name, sizeof name, "%s.step", class_name);
+    (void)snprintf(name, sizeof name, "%.80s.step",
+                   optimizer ? sp_python_class_name(optimizer) : "Optimizer");
     return sp_intern(name);
 }
 
 const struct sp_site *sp_python_site(struct sp_python_scratch *scratch)
 {
-    struct sp_python_reader *reader = &scratch->reader;
-    size_t count = sp_python_stack(reader, scratch->stack, SP_COUNT(scratch->stack));
+    size_t count = sp_python_stack(scratch->stack, SP_COUNT(scratch->stack));
     struct sp_site site = {.frames = scratch->frames};
-    classify(reader, &site, scratch->stack, count);
+    classify(&site, scratch->stack, count);
     for (size_t i = 0; i < site.depth; i++) {
         const struct sp_python_frame *frame = &scratch->stack[count - 1 - i];
         scratch->frames[i] = (struct sp_site_frame){frame->code, frame->place};
@@ -107,8 +102,8 @@ const struct sp_site *sp_python_site(struct sp_python_scratch *scratch)
     if (known)
         return known;
     if (site.step_depth > 0)
-        site.name = step_name(reader, site.optimizer);
-    return sp_python_is_ending() ? sp_site(SP_SITE_OTHER) : sp_site_add(&site);
+        site.name = step_name(site.optimizer);
+    return sp_site_add(&site);
 }
 
 bool sp_thread_is_autograd(void)

@@ -7,7 +7,6 @@
 
 /* Too large for a host thread's stack. */
 struct sp_python_scratch {
-    struct sp_python_reader reader;
     struct sp_python_frame stack[SP_SITE_DEPTH];
     struct sp_site_frame frames[SP_SITE_DEPTH];
 };

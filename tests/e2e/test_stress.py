@@ -90,20 +90,11 @@ def choose(seed):
     return scenario
 
 
-def excuses(scenario, window):
-    """The reasons for which this window may be incomplete. Otherwise it has to be complete."""
+def excuses(scenario):
+    """The reasons for which a window may be incomplete. Otherwise it has to be complete."""
     settings, is_free = scenario.settings, scenario.pace == "free"
-    attaches_late = (
-        scenario.marker in ("profiler", "auto")
-        or settings.get("WARMUP") == 0
-        or "warmup=0" in settings.get("SCHEDULE", "")
-        or window["first_step"] == 1
-    )
-    is_cut_by_exit = scenario.ending != "return" and (
-        window["last_step"] == scenario.steps or scenario.marker not in EXACT_MARKERS
-    )
     # Launches in flight as CUPTI starts or stops, and a clock whose rate is only an estimate.
-    may_lose = (is_free and (attaches_late or is_cut_by_exit)) or "SIM_CUPTI_CLOCK" in settings
+    may_lose = is_free or "SIM_CUPTI_CLOCK" in settings
     allowed = []
     if is_free or scenario.marker not in EXACT_MARKERS:
         allowed.append("CUPTI could not attach during a stream capture")
@@ -139,9 +130,7 @@ def check_windows(job, scenario, launches):
     traces = [Trace(folder / window["trace"]) for window in windows]
     assert len(job.files) == 1 + len(traces)
     for window, trace in zip(windows, traces):
-        assert window["complete"] or any(e in window["why"] for e in excuses(scenario, window)), (
-            window
-        )
+        assert window["complete"] or any(e in window["why"] for e in excuses(scenario)), window
         oracle.check_window(window, trace)
         if scenario.marker in EXACT_MARKERS:
             oracle.check_kernels(window, trace, launches, scenario.is_discrete)

@@ -23,13 +23,12 @@ static void print_text(struct sp_python_text text)
 
 static int print_stack(void)
 {
-    static _Thread_local struct sp_python_reader reader;
     struct sp_python_frame frames[64];
     sp_python_prepare();
-    size_t count = sp_python_is_readable() ? sp_python_stack(&reader, frames, SP_COUNT(frames)) : 0;
+    size_t count = sp_python_is_readable() ? sp_python_stack(frames, SP_COUNT(frames)) : 0;
     for (size_t i = 0; i < count; i++) {
-        print_text(sp_python_function(&reader, &frames[i]));
-        print_text(sp_python_file(&reader, &frames[i]));
+        print_text(sp_python_function(&frames[i]));
+        print_text(sp_python_file(&frames[i]));
     }
     printf("\n");
     return fflush(stdout);
