@@ -63,7 +63,7 @@ static void from_many_threads(void)
 /* The child shares our memory, so an exit that took it for us would end the window early. */
 static void after_vfork(void)
 {
-    pid_t child = vfork(); // NOLINT(*-insecureAPI.vfork): it is the subject
+    pid_t child = vfork(); // NOLINT(clang-analyzer-security.insecureAPI.vfork): it is the subject
     if (child == 0)
         _exit(7);
     REQUIRE(WEXITSTATUS(status_of(child)) == 7);
