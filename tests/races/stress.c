@@ -425,7 +425,9 @@ int main(int count, char **arguments)
     CUDA(cuModuleGetFunction(&opener, module, "opener"));
     for (size_t i = 0; i < COUNT(lanes); i++)
         prepare_lane(&lanes[i], strtoull(arguments[1], NULL, 10) * COUNT(lanes) + i);
-    /* NVTX's own start-up is not safe against threads or forks. */
+    /* These load libraries at first use, and a child forked meanwhile gets a broken loader. */
+    REQUIRE(dlopen("libgcc_s.so.1", RTLD_NOW)); /* for pthread_exit */
+    CHECK(cudaSetDevice(0));
     nvtxMarkA("ready");
     REQUIRE(pthread_barrier_init(&barrier, NULL, WORKERS + 1) == 0 && !sem_init(&retired, 0, 0));
     /* The first CUDA work makes the library's key. */

@@ -53,7 +53,7 @@ def check_window(window, trace):
     assert summary["kernels"] == len(trace.kernels)
     assert not trace.partial_overlaps()
     if window["complete"] and not summary["host_only"]:
-        linked = {kernel["args"]["correlation"] for kernel in trace.kernels}
+        linked = {kernel["args"].get("correlation") for kernel in trace.kernels} - {None}
         # More, if a launch that began before CUPTI was on ended inside the window.
         assert len(linked) >= summary["launches"] == summary["launches_recorded"]
 
@@ -77,8 +77,8 @@ def check_no_kernel_twice(traces, launches):
 
 def check_kernels(window, trace, launches, discrete):
     """
-    Each is in its own step, and a complete window lacks none. Only an incomplete window may hold a
-    kernel that is linked to no call, and so was placed by a guess.
+    Each is in its own step, and a complete window lacks none. A kernel with no correlation id is
+    linked to no call: its launch began before CUPTI was on, and it was placed by a guess.
     """
     by_tag = defaultdict(list)
     for launch in launches:
