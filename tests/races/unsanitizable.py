@@ -85,7 +85,8 @@ LEFT_OUT = [
         ["tsan"],
         "TSan's own thread, or the file that it writes as it starts, spoils the scene",
         [
-            "test_host_quirks.py::test_after_pthread_exit_in_main",
+            "test_host_quirks.py::test_*pthread_exit_in_main",
+            "test_host_quirks.py::test_a_worker_that_has_inherited_a_name",
             "test_host_quirks.py::test_our_threads_take_over_neither",
             "test_files.py::test_nor_does_a_message_to_a_stderr_that_is_at_the_limit",
         ],
