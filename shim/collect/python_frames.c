@@ -142,7 +142,7 @@ size_t sp_python_stack(struct sp_python_frame *frames, size_t most)
 
 static struct sp_python_text text_of(const struct sp_python_layout *at, const void *string)
 {
-    if (type_of(at, string) != text_type)
+    if (!string || type_of(at, string) != text_type)
         return (struct sp_python_text){0};
     uint32_t state = int_at(string, at->head + SP_PYTHON_TEXT_STATE) >> at->text.kind_shift;
     bool compact = state & 1U << 3;
@@ -186,7 +186,7 @@ const void *sp_python_first_argument(const struct sp_python_frame *frame)
 {
     const struct sp_python_layout *at = layout;
     const void *arguments = is_finalizing() ? NULL : reference_at(frame->frame, at->frame.locals);
-    if (type_of(at, arguments) != tuple_type ||
+    if (!arguments || type_of(at, arguments) != tuple_type ||
         word_at(arguments, at->head + SP_PYTHON_LENGTH) == 0)
         return NULL;
     return pointer_at(arguments, at->tuple_items);
