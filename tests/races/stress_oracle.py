@@ -99,3 +99,4 @@ def check_kernels(window, trace, launches, discrete):
     assert len(sure) <= window["summary"]["launches"] <= len(possible)
     if window["complete"] and window["tool"] == "cupti":
         assert not kernels_of(sure) - kernels_in(trace), "kernels that a complete window lacks"
+        assert not kernels_in(trace) - kernels_of(possible), "unlinked kernels of another window"
