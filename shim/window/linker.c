@@ -20,6 +20,7 @@ struct origin {
     uint64_t began; /* no work of the call can have started before this */
     uint32_t thread;
     bool hooked, several;
+    bool shown_by_driver; /* a flush came between the driver's record and the runtime's */
 };
 
 void sp_linker_init(struct sp_linker *linker)
@@ -108,8 +109,12 @@ static void settle_by_calls(const struct sp_linker *linker, struct sp_event *rec
 
 static struct origin origin_in(const struct sp_event *call)
 {
-    return (struct origin){call->start, call->call.stream, call->start, call->thread,
-                           true,        call->several};
+    return (struct origin){.at = call->start,
+                           .stream = call->call.stream,
+                           .began = call->start,
+                           .thread = call->thread,
+                           .hooked = true,
+                           .several = call->several};
 }
 
 bool sp_linker_link_api(struct sp_linker *linker, struct sp_event *record)
@@ -118,7 +123,7 @@ bool sp_linker_link_api(struct sp_linker *linker, struct sp_event *record)
     if (origin && origin->at != 0) {
         record->at = origin->at;
         record->correlated = false; /* one arrow per launch */
-        return record->kind == SP_EVENT_RUNTIME_API;
+        return record->kind == SP_EVENT_RUNTIME_API && !origin->shown_by_driver;
     }
     settle_by_calls(linker, record);
     /* Our hook runs inside the runtime call that opens a step, so only its end is in that step. */
@@ -128,6 +133,7 @@ bool sp_linker_link_api(struct sp_linker *linker, struct sp_event *record)
         call->at = call->start;
         record->op = call->op;
         found = origin_in(call);
+        found.shown_by_driver = record->kind == SP_EVENT_DRIVER_API;
     }
     found.began = SP_MAX(found.began, record->start);
     record->at = found.at;

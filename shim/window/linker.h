@@ -25,8 +25,8 @@ void sp_linker_init(struct sp_linker *linker);
 void sp_linker_add_call(struct sp_linker *linker, const struct sp_event *call);
 
 /*
- * Sets `at`. The record's call must have been added by now if it ever will be. False for a driver
- * record that only repeats the runtime call around it.
+ * Sets `at`. The record's call must have been added by now if it ever will be. False for the second
+ * of a runtime record and the driver record inside it, so that a launch is shown once.
  */
 bool sp_linker_link_api(struct sp_linker *linker, struct sp_event *record);
 /* Sets `at`, unless the API record has yet to come. */

@@ -80,6 +80,16 @@ START_TEST(a_driver_record_inside_a_runtime_call_is_dropped)
     ck_assert(!sp_linker_link_api(&linker, &driver));
 }
 
+START_TEST(so_is_a_runtime_record_that_comes_after_it)
+{
+    call(SP_OP_KERNEL, MAIN, 1);
+    struct sp_event outer = api_record(SP_OP_KERNEL, 1, 11);
+    struct sp_event inner = outer;
+    inner.kind = SP_EVENT_DRIVER_API;
+    ck_assert(sp_linker_link_api(&linker, &inner));
+    ck_assert(!sp_linker_link_api(&linker, &outer));
+}
+
 START_TEST(one_record_does_not_finish_a_graph_but_later_work_does)
 {
     call(SP_OP_KERNEL, MAIN, 1);
@@ -128,6 +138,7 @@ Suite *unit_suite(void)
     tcase_add_test(cases, gpu_work_takes_the_time_at_which_the_hook_saw_its_launch);
     tcase_add_test(cases, a_call_that_no_hook_saw_goes_by_its_end);
     tcase_add_test(cases, a_driver_record_inside_a_runtime_call_is_dropped);
+    tcase_add_test(cases, so_is_a_runtime_record_that_comes_after_it);
     tcase_add_test(cases, one_record_does_not_finish_a_graph_but_later_work_does);
     tcase_add_test(cases, an_untimed_record_finishes_nothing);
     tcase_add_test(cases, a_stream_sync_covers_another_stream_only_up_to_an_awaited_event);
