@@ -141,9 +141,9 @@ def test_a_disk_that_can_only_append_gets_whole_traces(start):
     job = start(
         ["sh", "-c", ': >append-only; exec "$@"', "sh", *stalling(5)],
         preload=f"{LIBRARY} {HOSTS / 'libbad_disk.so'}",
-        RANGE="3:5",
+        RANGE="3:7",
     )
     wait_for((job.folder / "refused").exists)
     (job.folder / "go").touch()
-    assert job.wait().trace.passes == {3: TRAIN_LAUNCHES, 4: TRAIN_LAUNCHES}
+    assert job.wait().trace.passes == {n: TRAIN_LAUNCHES + (n == 5) for n in range(3, 7)}
     assert job.window["complete"]

@@ -184,7 +184,7 @@ def test_the_last_step_is_whole_although_its_work_outlives_the_program(run, endi
 
 def test_late_gpu_work_belongs_to_the_step_that_launched_it(run):
     job = run(
-        script("repeat 8 { launch a_20000us launch b } sync"), RANGE="3:5", MARKER="kernel:a*"
+        script("repeat 8 { launch a_200000us launch b } sync"), RANGE="3:5", MARKER="kernel:a*"
     )
     assert job.trace.passes == {3: 2, 4: 2}
     assert job.trace.kernels[0]["ts"] > job.trace.steps[3]["ts"] + job.trace.steps[3]["dur"]
