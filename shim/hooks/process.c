@@ -1,5 +1,7 @@
 /* The process's start and its ways to end. */
+#include "base/last_thread.h"
 #include "base/loader.h"
+#include "base/thread.h"
 #include "hooks/nvtx_chain.h"
 #include "window/lifecycle.h"
 #include "window/state.h"
@@ -21,6 +23,8 @@ __attribute__((constructor)) static void on_load(int count, char **arguments)
     if (sp_config.armed) {
         sp_lifecycle_set_command(count, arguments);
         sp_nvtx_offer_injection();
+        sp_thread_prepare();
+        sp_last_thread_prepare(sp_lifecycle_exit);
     }
     errno = saved_errno;
 }
