@@ -192,7 +192,7 @@ static const char *why_incomplete(const struct recovery *recovery)
     const char *cause = "the process ended before the window was written";
     if (recovery->writer_lives)
         cause = "it was copied while the window was being written";
-    else if (recovery->remains.first_step == 0)
+    else if (recovery->remains.first_step == SP_UNKNOWN_STEP)
         cause = "the process ended before its steps were known";
     if (recovery->state == SP_TRACE_CORRUPT)
         return "the file's checksum was wrong, so any event may be";
@@ -243,7 +243,7 @@ static const char *window_folder(const struct recovery *recovery)
     const struct sp_remains *remains = &recovery->remains;
     const char *role = recovery->role ? recovery->role : recovery->ledger.role;
     const char *name = as_folder_name(remains->phase);
-    if (remains->first_step != 0)
+    if (remains->first_step != SP_UNKNOWN_STEP)
         name = sp_format("%s-%" PRIu64 "-%" PRIu64, name, remains->first_step, remains->last_step);
     return role ? sp_format("%s/%s", as_folder_name(role), name) : name;
 }
@@ -333,7 +333,7 @@ static void report(const struct recovery *recovery, const char *trace, bool is_n
     if (is_new && recovery->why) {
         sp_summary_report(&recovery->remains.summary, &text);
         sp_text_format(&text, "\n  incomplete: %s", recovery->why);
-        if (recovery->remains.first_step != 0 && !recovery->remains.last_step_ended)
+        if (recovery->remains.first_step != SP_UNKNOWN_STEP && !recovery->remains.last_step_ended)
             sp_text_format(&text,
                            "\n  the end of step %" PRIu64
                            " is not known. Under the auto marker, it "

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/intern.h"
 #include "trace/json.h"
-#include "trace/slices.h"
+#include "trace/timeline.h"
 
 #define STEP_PREFIX "ProfilerStep#"
 #define MOST_DEVICES 1024
@@ -146,7 +146,7 @@ static void forget_ledger(struct sp_remains *remains)
 void sp_remains_take_ledger(struct sp_remains *remains, const struct sp_ledger_record *record)
 {
     /* A discrete window holds only a part of the ledger's step. */
-    if (remains->discrete || remains->first_step == 0)
+    if (remains->discrete || remains->first_step == SP_UNKNOWN_STEP)
         return;
     bool is_its_phase = sp_text_is(&record->phase, remains->phase);
     if (is_its_phase && sp_text_is(&record->type, "recount"))
@@ -275,7 +275,7 @@ void sp_remains_close(struct sp_remains *remains, const char *why, struct sp_tex
     struct step *running = sp_map_get(&remains->steps, remains->next_step);
     if (remains->next_step != 0 && running && running->launching.end)
         running->launching.start = SP_MIN(running->launching.start, remains->next_start);
-    if (remains->first_step != 0)
+    if (remains->first_step != SP_UNKNOWN_STEP)
         add_step_slices(remains, slices);
     total_steps(remains);
     const struct step *last = sp_map_get(&remains->steps, remains->last_step);
