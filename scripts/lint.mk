@@ -2,26 +2,27 @@
 
 SOURCE_FOLDERS := shim tests scripts
 C_FILES = $(shell find $(SOURCE_FOLDERS) -name '*.[ch]' -o -name '*.cu')
+PAGE_SCRIPTS = $(wildcard $(PAGE)/*.js $(PAGE)/*.ts)
 SHELL_SCRIPTS = $(shell grep -rlE '^.!/(usr/)?bin/(env )?(ba)?sh' $(SOURCE_FOLDERS) .ci)
 # Python that is neither a test nor a test's subject.
 TYPED_PYTHON = $(shell find scripts tests/bench -name '*.py')
 LINT_BUILD := $(BUILD)/lint
-LINTERS := lint-floors lint-format lint-python lint-shell lint-c
+LINTERS := lint-floors lint-format lint-python lint-shell lint-page lint-c
 
 .PHONY: lint format $(LINTERS)
 
 lint: ## run every linter, with warnings as errors
 	@$(MAKE) --keep-going --output-sync $(if $(filter -j%,$(MAKEFLAGS)),,-j$$(nproc)) $(LINTERS)
 
-format: $(LINT_TOOLS) ## format the C and Python sources
-	@$(VENV)/bin/clang-format -i $(C_FILES)
+format: $(LINT_TOOLS) ## format the C, JavaScript and Python sources
+	@$(VENV)/bin/clang-format -i $(C_FILES) $(PAGE_SCRIPTS)
 	@$(VENV)/bin/ruff format $(SOURCE_FOLDERS)
 
 lint-floors:
 	@scripts/check-floors shim
 
 lint-format: $(LINT_TOOLS)
-	@$(VENV)/bin/clang-format --dry-run --Werror $(C_FILES)
+	@$(VENV)/bin/clang-format --dry-run --Werror $(C_FILES) $(PAGE_SCRIPTS)
 	@$(VENV)/bin/ruff format --quiet --diff $(SOURCE_FOLDERS)
 
 # mypy reads the types of Hatchling, which the wheel's build hook extends.
@@ -32,6 +33,10 @@ lint-python: $(LINT_TOOLS) $(PACKAGING_TOOLS)
 lint-shell:
 	@scripts/require shellcheck
 	@shellcheck $(SHELL_SCRIPTS)
+
+lint-page:
+	@scripts/require typescript
+	@tsc --project $(PAGE)
 
 # A second build, so that clang-tidy sees each file with its real flags, and only when it changed.
 lint-c: $(LINT_BUILD)/checks-changed

@@ -13,6 +13,11 @@ endif
 $(SETUP): FORCE
 	@CC="$(CC)" scripts/configure "$@" "$(DEPS)" "$(CHOSEN_CUDA_INCLUDE)"
 
+# It is built with or without nvml.h, so again when that comes or goes.
+NVML_CFLAGS = $(addprefix -isystem ,$(filter-out $(CUDA_INCLUDE),$(NVML_INCLUDE)))
+%/collect/nvml.c.o: COMMON_CFLAGS += $(NVML_CFLAGS)
+$(BUILD)/obj/shim/collect/nvml.c.o: $(SETUP)
+
 .PHONY: FORCE
 FORCE:
 

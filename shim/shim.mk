@@ -1,8 +1,9 @@
 # The library and the command. What lies below hooks/ and cli/ is also archived, for the command and
-# the unit tests. The readers need yajl, so they stay out of the library.
+# the unit tests. The readers need yajl, so they stay out of the library, as does what compares
+# ranks and runs.
 
 CLI_SOURCES := $(wildcard shim/cli/*.c shim/cli/*/*.c)
-READER_SOURCES := $(wildcard shim/trace/read/*.c)
+READER_SOURCES := $(wildcard shim/trace/read/*.c shim/analysis/compare/*.c)
 READER_OBJECTS := $(READER_SOURCES:%=$(BUILD)/obj/%.o)
 SHIM_SOURCES := $(filter-out $(CLI_SOURCES) $(READER_SOURCES), \
 	$(wildcard shim/*/*.c shim/*/*/*.c shim/*/*.S))
@@ -55,6 +56,19 @@ $(CLI_LAYOUT): FORCE
 
 $(BUILD)/obj/shim/cli/library.c.o: $(CLI_LAYOUT)
 $(BUILD)/obj/shim/cli/library.c.o: SHIM_CFLAGS += -include $(CLI_LAYOUT)
+
+# The HTML report's markup, styles and scripts, joined into the one file that page.c embeds.
+PAGE := shim/cli/page
+PAGE_BUNDLE := $(BUILD)/obj/page.html
+PAGE_CPPFLAGS := -DSP_PAGE_BUNDLE='"$(PAGE_BUNDLE)"'
+
+# The folder's own date tells of a file that was removed.
+$(PAGE_BUNDLE): scripts/bundle-page $(PAGE) $(wildcard $(PAGE)/*.html $(PAGE)/*.css $(PAGE)/*.js)
+	@mkdir -p $(@D)
+	scripts/bundle-page $(PAGE) >$@
+
+$(BUILD)/obj/$(PAGE)/page.c.o: $(PAGE_BUNDLE)
+$(BUILD)/obj/$(PAGE)/page.c.o: SHIM_CFLAGS += $(PAGE_CPPFLAGS)
 
 $(CLI_MANUAL): $(CLI)
 	@mkdir -p $(@D)

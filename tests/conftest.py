@@ -39,7 +39,7 @@ def stepprof(run):
     return run_command
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def loopback_only():
     """A command prefix, for a program that opens sockets or leaves helpers running."""
     for flags in ("-n", "-rn"):

@@ -88,6 +88,11 @@ class Trace:
         marks = self.slices("user_annotation")
         return [event for event in marks if not event["name"].startswith("ProfilerStep#")]
 
+    def counter(self, name, device=0):
+        """Its samples, as (ts, value)."""
+        samples = [e for e in self.slices("gpu_counter") if (e["name"], e["pid"]) == (name, device)]
+        return [(event["ts"], event["args"]["value"]) for event in samples]
+
     def partial_overlaps(self):
         """Pairs of slices that a viewer could not nest on their shared row."""
         found, stacks = [], {}
@@ -140,7 +145,7 @@ class Job:
         finally:
             self.stop()
         assert self.process.returncode == status, self.stderr
-        assert "sim-cupti:" not in self.stderr
+        assert "sim-cupti:" not in self.stderr and "sim-nvml:" not in self.stderr
         return self
 
     def stop(self):

@@ -1,5 +1,6 @@
 """Checks of Python frames that hold for any CPython; see e2e/python/."""
 
+import json
 import re
 
 from harness import LIBRARY, PROGRAMS, ROOT
@@ -15,8 +16,8 @@ def read_and_true_stacks(run, python):
     return lines[::2], lines[1::2]
 
 
-def train(run, python, folder="/site", kernels=100, **settings):
-    command = [python, SCRIPTS / "training.py", folder, kernels]
+def train(run, python, folder="/site", kernels=100, rows=0, **settings):
+    command = [python, SCRIPTS / "training.py", folder, kernels, rows]
     return run(command, preload=f"{LIBRARY} {BRIDGE}", env=UTF8, **settings)
 
 
@@ -27,3 +28,41 @@ def assert_counts_by_frames(job):
     said = re.findall(r"(\d+) launches ending in Lion.step \(3 micro-batches\)", job.stderr)
     assert said, job.stderr
     assert 210 < int(said[-1]) <= 222
+
+
+def run_scene(run, python, scene, **settings):
+    """Step 2 holds the scene: see e2e/python/lines.py."""
+    settings = {"MARKER": "kernel:step", "RANGE": "2:4", **settings}
+    command = [python, SCRIPTS / "lines.py", scene]
+    return run(command, preload=f"{LIBRARY} {BRIDGE}", env=UTF8, **settings)
+
+
+def traced_stacks(trace):
+    """Of each call that has one: [function, file, line] for each frame, outermost first."""
+    frames, found = {}, []
+    # In the file's order, since a frame must be defined before it is used.
+    for event in trace.events:
+        args = event.get("args", {})
+        if event["name"] == "python_frame":
+            frames[args["id"]] = args["caller"], [args["function"], args["file"], args["line"]]
+        elif "stack" in args:
+            number, stack = args["stack"], []
+            while number:
+                number, frame = frames[number]
+                stack.append(frame)
+            found.append((event["ts"], stack[::-1]))
+    return [stack for _, stack in sorted(found)]
+
+
+def stacks_in_scene(job):
+    return [stack for stack in traced_stacks(job.trace) if len(stack) > 1 or not stack[0][1]]
+
+
+def true_stacks(job):
+    return [json.loads(line) for line in job.stdout.splitlines()]
+
+
+def assert_lines_are_pythons(run, python, scene, **settings):
+    job = run_scene(run, python, scene, **settings)
+    assert len(true_stacks(job)) >= 300
+    assert stacks_in_scene(job) == true_stacks(job)

@@ -32,6 +32,7 @@ release:
 	@scripts/require readelf
 	@scripts/packaging/fetch-sysroot "$(SYSROOT)" $(ARCHITECTURE) $(RELEASE_GLIBC)
 	@scripts/pip-install "$(DEPS)" scripts/requirements/cuda13.txt "$(DEPS)/cuda13"
+	@scripts/pip-install "$(DEPS)" scripts/requirements/nvml.txt "$(DEPS)/nvml"
 	@REAL_CC="$(CC)" SYSROOT="$(abspath $(SYSROOT))" $(MAKE) --silent BUILD="$(RELEASE)" \
 		DEPS="$(DEPS)" CUDA_INCLUDE="$(DEPS)/cuda13/nvidia/cu13/include" \
 		CC=scripts/packaging/sysroot-cc CFLAGS=-O2 LDFLAGS= FETCH=0 stage

@@ -37,7 +37,10 @@ class WheelHook(BuildHookInterface[Any]):
             raise SystemExit("stepprof: only Linux is supported")
         if PREBUILT:
             return []
-        lines = Path(self.root, "scripts/requirements/cuda13.txt").read_text().splitlines()
+        return self.wheels("cuda13") + self.wheels("nvml")
+
+    def wheels(self, name: str) -> list[str]:
+        lines = Path(self.root, f"scripts/requirements/{name}.txt").read_text().splitlines()
         return [line for line in lines if line and not line.startswith("#")]
 
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
@@ -75,7 +78,7 @@ class WheelHook(BuildHookInterface[Any]):
             "CFLAGS": os.environ.get("CFLAGS", "-O2"),
         }
         # Without build isolation the wheels may be absent, and make then looks for a toolkit.
-        if headers := installed_headers(self.dependencies()):
+        if headers := installed_headers(self.wheels("cuda13")):
             # By a link, since make cannot take a space in the environment's path.
             (build / "include").symlink_to(headers)
             variables["CUDA_INCLUDE"] = build / "include"

@@ -1,5 +1,6 @@
 #include "analysis/summary.h"
 
+#include "analysis/wording.h"
 #include "base/kernel_name.h"
 #include "trace/json.h"
 
@@ -101,11 +102,6 @@ static uint64_t span_of(const struct sp_summary *summary, const struct sp_device
     return SP_MAX(summary->host_ns, device->last - device->first);
 }
 
-static unsigned percent(uint64_t part, uint64_t whole)
-{
-    return whole ? (unsigned)((double)part * 100 / (double)whole + 0.5) : 0;
-}
-
 static void add_if_known(struct sp_text *out, const char *key, uint64_t value, bool is_known)
 {
     if (is_known)
@@ -152,22 +148,6 @@ void sp_summary_json(const struct sp_summary *summary, struct sp_text *out)
     sp_text_add(out, "]}");
 }
 
-/* The function's name first, then as much of the template arguments as fits: they tell it apart. */
-static void add_short_name(struct sp_text *out, const char *name)
-{
-    char *demangled = sp_demangle(name);
-    const char *full = demangled ? demangled : name;
-    struct sp_text brief = {0};
-    sp_text_function_name(&brief, full);
-    const char *arguments = strchr(full, '<');
-    const char *parameters = strrchr(full, '>');
-    if (arguments && parameters > arguments)
-        sp_text_bytes(&brief, arguments, (size_t)(parameters + 1 - arguments));
-    sp_text_excerpt(out, sp_text_string(&brief), NAME_COLUMNS);
-    sp_text_free(&brief);
-    free(demangled);
-}
-
 static void report_kernels(const struct sp_summary *summary, struct sp_text *out)
 {
     struct kernel_time top[TOP_KERNELS + 1];
@@ -177,9 +157,12 @@ static void report_kernels(const struct sp_summary *summary, struct sp_text *out
     for (size_t i = 0; i < count; i++) {
         struct sp_text time = {0};
         sp_text_duration(&time, top[i].ns);
-        sp_text_format(out, "\n  %4u%% %9s %6" PRIu64 "x  ", percent(top[i].ns, summary->kernel_ns),
-                       sp_text_string(&time), top[i].count);
-        add_short_name(out, top[i].name);
+        sp_text_format(out, "\n  %4u%% %9s %6" PRIu64 "x  ",
+                       sp_percent(top[i].ns, summary->kernel_ns), sp_text_string(&time),
+                       top[i].count);
+        char *demangled = sp_demangle(top[i].name);
+        sp_text_short_kernel_name(out, demangled ? demangled : top[i].name, NAME_COLUMNS);
+        free(demangled);
         sp_text_free(&time);
     }
 }
@@ -211,8 +194,9 @@ void sp_summary_report(const struct sp_summary *summary, struct sp_text *out)
         if (summary->devices.count > 1)
             sp_text_format(out, "%" PRIu32 " ", device->device);
         /* Lost records could have filled any gap. */
-        sp_text_format(out, "busy %s%u%%", sp_summary_lost(summary) ? "at least " : "",
-                       percent(device->busy.total, span_of(summary, device)));
+        sp_text_format(out, "busy %s%u%%",
+                       sp_summary_lost(summary) || summary->without_copies ? "at least " : "",
+                       sp_percent(device->busy.total, span_of(summary, device)));
     }
     if (summary->host_only_by_choice)
         sp_text_format(out, ", %" PRIu64 " launches", summary->launches);

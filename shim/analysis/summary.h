@@ -20,6 +20,7 @@ struct sp_summary {
     uint64_t untimed, dropped;
     bool host_only;
     bool host_only_by_choice; /* so a launch with no GPU record is no loss */
+    bool without_copies;      /* COLLECT left them out */
     /* Records of unknown number are missing: counts are floors, and idle time is not known. */
     bool is_fragment;
     uint64_t timed_steps; /* of a fragment: those that make up `host_ns` */

@@ -33,6 +33,13 @@ SP_INLINE uint64_t sp_ticks(void)
 #endif
 }
 
+struct sp_clock_reading {
+    uint64_t ticks, ns;
+};
+
+/* Both clocks at one moment, as nearly as can be. */
+struct sp_clock_reading sp_clock_read_both(void);
+
 /* Keeps a later clock reading after a sequentially consistent store, as x86 does by itself. */
 SP_INLINE void sp_clock_fence(void)
 {

@@ -16,5 +16,7 @@
 #define SP_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define SP_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define SP_MAX(a, b) ((a) > (b) ? (a) : (b))
+/* For qsort(). */
+#define SP_ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
 #endif

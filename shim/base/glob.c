@@ -1,9 +1,10 @@
 #include "base/glob.h"
 
-#include <string.h>
-
 bool sp_glob_match(const char *pattern, const char *text)
 {
+    /* A leading star is tried at every byte, so a look at the last one often saves the most. */
+    if (*pattern == '*' && !sp_glob_may_match(sp_last_byte(pattern), sp_last_byte(text)))
+        return false;
     return sp_glob_match_part(pattern, strlen(pattern), text);
 }
 

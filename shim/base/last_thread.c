@@ -1,6 +1,7 @@
 #include "base/last_thread.h"
 
 #include "base/clock.h"
+#include "base/fork.h"
 #include "base/log.h"
 #include "base/mishap.h"
 #include "base/thread.h"
@@ -160,8 +161,7 @@ void sp_last_thread_prepare(void (*stand_down)(void))
         return;
     /* After a mishap this early, no thread of ours is ever started. */
     if (pthread_key_create(&main_key, on_main_ending) != 0 ||
-        pthread_setspecific(main_key, &main_key) != 0 ||
-        pthread_atfork(NULL, NULL, adopt_main_thread) != 0)
+        pthread_setspecific(main_key, &main_key) != 0 || !sp_fork_in_child(adopt_main_thread))
         sp_mishap_note_no_memory();
 }
 

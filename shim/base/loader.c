@@ -1,12 +1,12 @@
 #include "base/loader.h"
 
 #include "base/clock.h"
+#include "base/fork.h"
 #include "base/thread.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <link.h>
-#include <pthread.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -63,20 +63,24 @@ static void end_turn(void)
     taken = 0;
 }
 
-static void before_fork(void)
+void sp_loader_begin_fork(void)
 {
     take_turn(FORKING);
+}
+
+void sp_loader_end_fork(void)
+{
+    end_turn();
 }
 
 static void after_fork_in_child(void)
 {
     turn = taken;
-    end_turn();
 }
 
 bool sp_loader_exclude_forks(void)
 {
-    return pthread_atfork(before_fork, end_turn, after_fork_in_child) == 0;
+    return sp_fork_in_child(after_fork_in_child);
 }
 
 void *sp_loader_open(const char *path, int flags)
@@ -125,6 +129,7 @@ void *sp_loader_mapped(const char *name)
 struct address_search {
     uintptr_t address;
     const char *path;
+    struct sp_segment segment;
 };
 
 static int match_address(struct dl_phdr_info *object, size_t size, void *context)
@@ -136,6 +141,8 @@ static int match_address(struct dl_phdr_info *object, size_t size, void *context
         uintptr_t offset = search->address - (object->dlpi_addr + segment->p_vaddr);
         if (segment->p_type == PT_LOAD && offset < segment->p_memsz) {
             search->path = object->dlpi_name;
+            search->segment.start = search->address - offset;
+            search->segment.end = search->segment.start + segment->p_memsz;
             return 1;
         }
     }
@@ -145,9 +152,16 @@ static int match_address(struct dl_phdr_info *object, size_t size, void *context
 /* Not dladdr(), which also scans the object's symbols: milliseconds in a large library. */
 const char *sp_loader_path_of(const void *address)
 {
-    struct address_search search = {(uintptr_t)address, NULL};
+    struct address_search search = {.address = (uintptr_t)address};
     iterate(match_address, &search);
     return search.path;
+}
+
+struct sp_segment sp_loader_segment_of(const void *address)
+{
+    struct address_search search = {.address = (uintptr_t)address};
+    iterate(match_address, &search);
+    return search.segment;
 }
 
 struct visitor {

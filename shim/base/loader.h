@@ -5,6 +5,7 @@
 #include "base/compiler.h"
 
 #include <stdbool.h>
+#include <stdint.h>
 
 typedef void *(*sp_dlsym_function)(void *handle, const char *name);
 
@@ -24,6 +25,13 @@ void *sp_loader_mapped(const char *name);
  */
 const char *sp_loader_path_of(const void *address);
 
+struct sp_segment {
+    uintptr_t start, end;
+};
+
+/* The part of an object that was mapped in one piece with `address`. Empty if there is none. */
+struct sp_segment sp_loader_segment_of(const void *address);
+
 /* Calls `visit` with the path of each mapped library until it returns true. It must not dlopen. */
 void sp_loader_each(bool (*visit)(const char *path, void *context), void *context);
 
@@ -32,10 +40,13 @@ bool sp_loader_is_named(const char *path, const char *prefix);
 
 /*
  * A child that is forked while another thread loads or lists libraries inherits the loader half-way
- * and locked, and its own dlopen hangs or aborts. From now on, a fork waits for our use of it.
- * False if memory has run out.
+ * and locked, and its own dlopen hangs or aborts. So a fork and our use of it take turns.
+ * This prepares for that, once. False if memory has run out.
  */
 bool sp_loader_exclude_forks(void);
+/* Around a fork. Parent and child both end it. */
+void sp_loader_begin_fork(void);
+void sp_loader_end_fork(void);
 /* dlopen, never beside a fork. It leaves dlerror() to the caller. */
 void *sp_loader_open(const char *path, int flags);
 

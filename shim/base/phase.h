@@ -9,6 +9,9 @@ enum sp_phase {
     SP_PHASE_COUNT
 };
 
+/* In place of a phase, for a window that goes by the clock. */
+#define SP_TIMED "timed"
+
 static inline const char *sp_phase_name(enum sp_phase phase)
 {
     static const char *const names[SP_PHASE_COUNT] = {"loop", "train", "eval"};

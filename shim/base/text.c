@@ -12,13 +12,31 @@ static bool reserve(struct sp_text *text, size_t more)
     return !text->failed;
 }
 
+SP_INLINE char *take_room(struct sp_text *text, size_t count)
+{
+    char *room = text->data + text->length;
+    text->length += count;
+    room[count] = '\0';
+    return room;
+}
+
+/* Apart, so that the usual case saves no register. */
+static __attribute__((noinline)) char *grow_and_extend(struct sp_text *text, size_t count)
+{
+    return reserve(text, count) ? take_room(text, count) : NULL;
+}
+
+char *sp_text_extend(struct sp_text *text, size_t count)
+{
+    bool fits = text->length + count < text->capacity && !text->failed;
+    return SP_LIKELY(fits) ? take_room(text, count) : grow_and_extend(text, count);
+}
+
 void sp_text_bytes(struct sp_text *text, const char *bytes, size_t count)
 {
-    if (!reserve(text, count))
-        return;
-    memcpy(text->data + text->length, bytes, count);
-    text->length += count;
-    text->data[text->length] = '\0';
+    char *room = sp_text_extend(text, count);
+    if (room)
+        memcpy(room, bytes, count);
 }
 
 void sp_text_vformat(struct sp_text *text, const char *format, va_list arguments)
@@ -41,21 +59,35 @@ void sp_text_format(struct sp_text *text, const char *format, ...)
     va_end(arguments);
 }
 
+/* Writes backwards from `end`, and returns the first digit. */
+SP_INLINE char *put_digits(char *end, uint64_t number)
+{
+    do
+        *--end = (char)('0' + number % 10);
+    while (number /= 10);
+    return end;
+}
+
 void sp_text_fixed(struct sp_text *text, uint64_t scaled, int decimals)
 {
     char digits[32];
     char *first = digits + sizeof digits;
-    for (int place = 0; scaled > 0 || place <= decimals; place++, scaled /= 10) {
-        if (place == decimals && place > 0)
-            *--first = '.';
+    for (int place = 0; place < decimals; place++, scaled /= 10)
         *--first = (char)('0' + scaled % 10);
-    }
+    if (decimals > 0)
+        *--first = '.';
+    first = put_digits(first, scaled);
     sp_text_bytes(text, first, (size_t)(digits + sizeof digits - first));
 }
 
 void sp_text_number(struct sp_text *text, uint64_t number)
 {
-    sp_text_fixed(text, number, 0);
+    size_t length = 1;
+    for (uint64_t rest = number; rest >= 10; rest /= 10)
+        length++;
+    char *room = sp_text_extend(text, length);
+    if (room)
+        put_digits(room + length, number);
 }
 
 void sp_text_grouped(struct sp_text *text, uint64_t number)

@@ -19,6 +19,9 @@ struct sp_text {
 
 void sp_text_bytes(struct sp_text *text, const char *bytes, size_t count);
 
+/* Adds `count` bytes for the caller to fill. NULL if memory has run out. */
+char *sp_text_extend(struct sp_text *text, size_t count);
+
 static inline void sp_text_add(struct sp_text *text, const char *string)
 {
     sp_text_bytes(text, string, strlen(string));

@@ -18,9 +18,16 @@ static struct sp_option *find_option(const struct sp_invocation *invocation, con
     SP_VEC_EACH (option, &invocation->options) {
         if (strcmp(option->name, name) == 0 && sp_starts_with(flag, "--"))
             return option;
+        if (option->letter && flag[1] == option->letter && flag[2] == '\0')
+            return option;
         sp_spelling_offer(&spelling, option->name);
     }
     const char *command = invocation->command->name;
+    SP_VEC_EACH (option, &invocation->options) {
+        if (option->list_choices && sp_is_choice(option->list_choices(), name))
+            sp_refuse("%s has no option %s. Did you mean --%s %s?", command, sp_shown(flag),
+                      option->name, name);
+    }
     if (spelling.closest && spelling.length > 1)
         sp_refuse("%s has no option %s. Did you mean --%s?", command, sp_shown(flag),
                   spelling.closest);
@@ -94,4 +101,12 @@ uint64_t sp_argument_count(const struct sp_invocation *invocation, const char *o
     if (problem)
         sp_refuse("--%s=%s is not valid: %s", option, sp_shown(value), problem);
     return count;
+}
+
+bool sp_argument_switch(const struct sp_invocation *invocation, const char *option)
+{
+    const char *value = sp_option_value(&invocation->options, option);
+    if (value && !sp_is_choice("0|1", value))
+        sp_refuse("--%s=%s is not valid: it takes no value, 0 or 1", option, sp_shown(value));
+    return value && strcmp(value, "0") != 0;
 }

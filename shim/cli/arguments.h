@@ -15,5 +15,7 @@ bool sp_arguments_parse(struct sp_invocation *invocation, const struct sp_comman
 /* A whole number from 1 to `most`, or the end of the process. */
 uint64_t sp_argument_count(const struct sp_invocation *invocation, const char *option,
                            uint64_t most);
+/* Whether a switch is on. A value but 0 or 1 ends the process. */
+bool sp_argument_switch(const struct sp_invocation *invocation, const char *option);
 
 #endif

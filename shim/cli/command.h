@@ -11,6 +11,8 @@ enum sp_status {
     SP_STATUS_OK = 0,
     SP_STATUS_FAILED = 1,
     SP_STATUS_USAGE = 2,
+    SP_STATUS_SLOWER = 3,  /* diff --fail-over */
+    SP_STATUS_PARTIAL = 4, /* capture */
     /* As in env and timeout: apart from the statuses that a wrapped program is likely to give. */
     SP_STATUS_NOT_STARTED = 125,
     SP_STATUS_CANNOT_RUN = 126,

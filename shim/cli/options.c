@@ -25,6 +25,11 @@ static const char *setting_choices(enum sp_setting setting)
     sp_words choices = {0};
     for (size_t tool = 0; setting == SP_SETTING_TOOL && tool < SP_TOOL_COUNT; tool++)
         sp_words_add(&choices, sp_tool_rows[tool].name);
+    for (int what = 0; setting == SP_SETTING_COLLECT && what < SP_COLLECT_COUNT; what++) {
+        char sign = sp_is_omitted(sp_omitted_by_default, (enum sp_collectable)what) ? '+' : '-';
+        sp_words_add(&choices,
+                     sp_format("%c%s", sign, sp_collectable_name((enum sp_collectable)what)));
+    }
     return choices.count ? sp_join(&choices, "|") : NULL;
 }
 
@@ -80,13 +85,14 @@ bool sp_option_takes_folder(const struct sp_option *option)
 
 bool sp_option_takes_path(const struct sp_option *option)
 {
-    return option->argument && sp_is_choice("FOLDER|PATH", option->argument);
+    return option->argument && sp_is_choice("FOLDER|PATH|FILE", option->argument);
 }
 
 const char *sp_option_usage(const struct sp_option *option)
 {
-    return option->argument ? sp_format("--%s %s", option->name, option->argument)
-                            : sp_format("--%s", option->name);
+    const char *start = option->letter ? sp_format("-%c, ", option->letter) : "";
+    return option->argument ? sp_format("%s--%s %s", start, option->name, option->argument)
+                            : sp_format("%s--%s", start, option->name);
 }
 
 const char *sp_option_description(const struct sp_option *option)

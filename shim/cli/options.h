@@ -8,6 +8,7 @@ struct sp_command;
 
 struct sp_option {
     const char *name;     /* without the dashes */
+    char letter;          /* of its short form, as in -o; or 0 */
     const char *argument; /* a word in capitals; NULL for a switch */
     const char *summary;
     const char *fallback;
@@ -30,7 +31,7 @@ bool sp_option_takes_folder(const struct sp_option *option);
 /* A file or a folder. */
 bool sp_option_takes_path(const struct sp_option *option);
 
-/* As in "--range STEPS". */
+/* As in "--range STEPS", or "-o, --output PATH". */
 const char *sp_option_usage(const struct sp_option *option);
 /* The summary, with the choices and the default. */
 const char *sp_option_description(const struct sp_option *option);

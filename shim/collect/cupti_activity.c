@@ -1,6 +1,7 @@
 #include "collect/cupti_activity.h"
 
 #include "base/clock.h"
+#include "base/collectable.h"
 #include "base/log.h"
 #include "base/thread.h"
 #include "collect/cupti_buffers.h"
@@ -15,9 +16,17 @@
 #define STRAGGLER_WAIT (500 * SP_MS)
 
 /* The API kinds go on first and off last: GPU records get their correlation ids from them. */
-static const CUpti_ActivityKind kinds[] = {
-    CUPTI_ACTIVITY_KIND_RUNTIME, CUPTI_ACTIVITY_KIND_DRIVER,  CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
-    CUPTI_ACTIVITY_KIND_MEMCPY,  CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET,
+static const struct {
+    CUpti_ActivityKind kind;
+    unsigned part_of; /* the bit of the name in COLLECT that can leave it out, or 0 */
+} kinds[] = {
+    {CUPTI_ACTIVITY_KIND_RUNTIME, 0},
+    {CUPTI_ACTIVITY_KIND_DRIVER, 0},
+    {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, 0},
+    {CUPTI_ACTIVITY_KIND_MEMCPY, 1U << SP_COLLECT_COPIES},
+    {CUPTI_ACTIVITY_KIND_MEMCPY2, 1U << SP_COLLECT_COPIES},
+    {CUPTI_ACTIVITY_KIND_MEMSET, 1U << SP_COLLECT_COPIES},
+    {CUPTI_ACTIVITY_KIND_MEMORY2, 1U << SP_COLLECT_MEMORY},
 };
 
 static bool is_on[SP_COUNT(kinds)]; /* stays set for a kind that CUPTI would not disable */
@@ -63,7 +72,7 @@ static bool any_is_on(void)
     return memchr(is_on, true, sizeof is_on) != NULL;
 }
 
-static const char *enable_kinds(void)
+static const char *enable_kinds(unsigned omitted)
 {
     /* Or our first records would go into a buffer that the host has left half full. */
     const char *failure = sp_cupti_host.complete ? SP_CUPTI_TRY(ActivityFlushAll, 0) : NULL;
@@ -75,13 +84,15 @@ static const char *enable_kinds(void)
         take_drop_count(); /* an earlier owner's */
     drops_counted_ns = sp_now();
     for (size_t i = 0; !failure && i < SP_COUNT(kinds); i++) {
-        failure = is_on[i] ? NULL : SP_CUPTI_TRY(ActivityEnable, kinds[i]);
+        if (kinds[i].part_of & omitted)
+            continue;
+        failure = is_on[i] ? NULL : SP_CUPTI_TRY(ActivityEnable, kinds[i].kind);
         is_on[i] = !failure;
     }
     return failure;
 }
 
-const char *sp_cupti_start(const char *chosen)
+const char *sp_cupti_start(const char *chosen, unsigned omitted)
 {
     if (sp_cupti_host_is_tracing())
         return "the program's own profiler is using CUPTI";
@@ -95,7 +106,7 @@ const char *sp_cupti_start(const char *chosen)
     if (failure)
         return failure;
     sp_cupti_records_prepare();
-    failure = enable_kinds();
+    failure = enable_kinds(omitted);
     if (failure)
         sp_cupti_stop();
     return failure;
@@ -127,7 +138,7 @@ static void disable_kinds(void)
 {
     const char *failure = NULL;
     for (size_t i = SP_COUNT(kinds); i-- > 0;) {
-        const char *refusal = is_on[i] ? SP_CUPTI_INSIST(ActivityDisable, kinds[i]) : NULL;
+        const char *refusal = is_on[i] ? SP_CUPTI_INSIST(ActivityDisable, kinds[i].kind) : NULL;
         is_on[i] = refusal != NULL;
         failure = refusal ? refusal : failure;
     }

@@ -6,7 +6,7 @@
 #define SP_COLLECT_CUPTI_ACTIVITY_H
 
 /* `chosen` is the CUPTI setting. After a failure nothing is left enabled. */
-const char *sp_cupti_start(const char *chosen);
+const char *sp_cupti_start(const char *chosen, unsigned omitted);
 
 /* Asks for the buffers whose records are all finished. It never waits for the GPU. */
 const char *sp_cupti_poll(void);

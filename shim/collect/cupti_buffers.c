@@ -17,6 +17,9 @@
 /* Set aside for when memory runs out. Their pages are not touched until then. */
 #define SPARES 16
 #define SPARE_BYTES (BUFFER_BYTES / 4)
+/* CUPTI clears each buffer on a launching thread, which takes a millisecond if its pages are new.
+ */
+#define WARM_BUFFERS 2
 
 struct buffer {
     struct buffer *next;
@@ -29,6 +32,7 @@ struct buffer {
 /* Requests arrive under CUPTI's own lock, so this one is never held across a CUPTI call. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct buffer *outstanding, *spares;
+static struct buffer *_Atomic warm[WARM_BUFFERS]; /* zeroed; only while collecting */
 static atomic_bool collecting;
 static uint64_t issued_count, disowned_count;
 
@@ -59,13 +63,49 @@ static struct buffer *take_spare(void)
     return buffer;
 }
 
+static struct buffer *take_warm(void)
+{
+    struct buffer *buffer = NULL;
+    for (size_t i = 0; i < WARM_BUFFERS && !buffer; i++)
+        buffer = atomic_exchange(&warm[i], NULL);
+    return buffer;
+}
+
+static void free_buffer(struct buffer *buffer)
+{
+    sp_pages_free(buffer, sizeof *buffer + buffer->bytes);
+}
+
+static void free_warm(void)
+{
+    for (struct buffer *buffer; (buffer = take_warm());)
+        free_buffer(buffer);
+}
+
+static void keep_warm_or_free(struct buffer *buffer)
+{
+    for (size_t i = 0; i < WARM_BUFFERS && collecting && buffer->bytes == BUFFER_BYTES; i++) {
+        struct buffer *none = NULL;
+        if (warm[i])
+            continue;
+        memset(buffer->records, 0, buffer->bytes);
+        if (!atomic_compare_exchange_strong(&warm[i], &none, buffer))
+            continue;
+        /* Collection may have ended meanwhile. */
+        if (!collecting)
+            free_warm();
+        return;
+    }
+    free_buffer(buffer);
+}
+
 static void release(struct buffer *buffer)
 {
     if (buffer->is_spare) {
         memset(buffer->records, 0, buffer->bytes);
         add_spare(buffer);
     } else {
-        sp_pages_free(buffer, sizeof *buffer + buffer->bytes);
+        keep_warm_or_free(buffer);
     }
 }
 
@@ -79,7 +119,7 @@ static void CUPTIAPI on_request(uint8_t **buffer, size_t *size, size_t *most_rec
     }
     /* A refusal can crash CUPTI before 12.9, so any buffer is better than none. */
     int saved_errno = errno;
-    struct buffer *fresh = NULL;
+    struct buffer *fresh = take_warm();
     for (size_t bytes = BUFFER_BYTES; !fresh && bytes >= SMALLEST_BYTES; bytes /= 4)
         fresh = new_buffer(bytes);
     errno = saved_errno;
@@ -166,6 +206,11 @@ const char *sp_cupti_buffers_take_over(void)
         add_spare(spare);
     }
     collecting = true;
+    for (size_t i = 0; i < WARM_BUFFERS; i++) {
+        struct buffer *buffer = new_buffer(BUFFER_BYTES);
+        if (buffer)
+            keep_warm_or_free(buffer);
+    }
     return SP_CUPTI_TRY(ActivityRegisterCallbacks, on_request, on_completion);
 }
 
@@ -173,6 +218,7 @@ void sp_cupti_buffers_hand_back(void)
 {
     /* Nor are the records of a kind that CUPTI would not disable of use to anyone. */
     collecting = false;
+    free_warm();
     CUpti_BuffersCallbackRequestFunc request = sp_cupti_host.request;
     CUpti_BuffersCallbackCompleteFunc complete = sp_cupti_host.complete;
     /* The host would free our buffer as its own, so we stay in between while any is out. */

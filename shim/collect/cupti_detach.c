@@ -56,7 +56,7 @@ static void finalise(void)
     if (failure)
         sp_log(SP_LOG_INFO, "CUPTI stays attached: %s", failure);
     else
-        sp_ledger_line("detach", "");
+        sp_ledger_line("detach", &(struct sp_text){0});
     subscription = NULL;
     sp_thread_inside = was_inside;
     errno = saved_errno;

@@ -5,6 +5,7 @@
 #include "base/intern.h"
 #include "collect/cupti_api.h"
 #include "collect/cupti_clock.h"
+#include "collect/gpus.h"
 #include "trace/inbox.h"
 
 #include <stdio.h>
@@ -18,6 +19,7 @@ typedef CUpti_ActivityKernel9 kernel_record;
 typedef CUpti_ActivityMemcpy5 copy_record;
 typedef CUpti_ActivityMemcpyPtoP4 peer_copy_record;
 typedef CUpti_ActivityMemset4 memset_record;
+typedef CUpti_ActivityMemory3 allocation_record;
 
 #define MOST_CALLBACK_IDS 2048
 #define BATCH_EVENTS 32 /* small: a host thread's flush runs this on the host's stack */
@@ -30,20 +32,25 @@ struct api_call {
 
 static struct api_call runtime_calls[MOST_CALLBACK_IDS], driver_calls[MOST_CALLBACK_IDS];
 
-/* The first match counts. Noise is what libraries, and our own hooks, ask around every launch. */
+/* The first match counts. */
 static const struct {
     const char *glob;
     enum sp_op op;
-    bool noise;
 } call_classes[] = {
-    {"cu*GraphLaunch", SP_OP_GRAPH, false},    {"cu*LaunchHostFunc", SP_OP_OTHER, false},
-    {"cuLaunch*", SP_OP_KERNEL, false},        {"*cudaLaunch*", SP_OP_KERNEL, false},
-    {"cuMemcpy*", SP_OP_COPY, false},          {"cudaMemcpy*", SP_OP_COPY, false},
-    {"cuMemset*", SP_OP_MEMSET, false},        {"cudaMemset*", SP_OP_MEMSET, false},
-    {"cudaGetDevice", SP_OP_OTHER, true},      {"cuda*LastError", SP_OP_OTHER, true},
-    {"*CallConfiguration", SP_OP_OTHER, true}, {"cu*StreamIsCapturing", SP_OP_OTHER, true},
-    {"cuCtxGetCurrent", SP_OP_OTHER, true},    {"cuFuncGetName", SP_OP_OTHER, true},
-    {"cuKernelGetName", SP_OP_OTHER, true},    {"cu*FabricCpy*", SP_OP_COPY, false},
+    {"cu*GraphLaunch", SP_OP_GRAPH}, {"cu*LaunchHostFunc", SP_OP_OTHER},
+    {"cuLaunch*", SP_OP_KERNEL},     {"*cudaLaunch*", SP_OP_KERNEL},
+    {"cuMemcpy*", SP_OP_COPY},       {"cudaMemcpy*", SP_OP_COPY},
+    {"cuMemset*", SP_OP_MEMSET},     {"cudaMemset*", SP_OP_MEMSET},
+    {"cu*FabricCpy*", SP_OP_COPY},
+};
+
+/* What libraries, and our own hooks, ask around every launch. */
+static const char *const noise[] = {
+    "cudaGetDevice",      "cuda*LastError",
+    "*CallConfiguration", "cu*StreamIsCapturing",
+    "cuCtxGetCurrent",    "cuFuncGetName",
+    "cuKernelGetName",    "cuCtxGetDevice",
+    "cuDeviceGetUuid",    "cuDevicePrimaryCtxGetState",
 };
 
 static struct api_call classify(const char *full_name)
@@ -54,9 +61,11 @@ static struct api_call classify(const char *full_name)
     int length = (int)(leading + strcspn(full_name + leading, "_"));
     (void)snprintf(name, sizeof name, "%.*s", length, full_name);
     struct api_call call = {sp_intern(name), SP_OP_OTHER, false};
+    for (size_t i = 0; i < SP_COUNT(noise); i++)
+        call.noise |= sp_glob_match(noise[i], name);
     for (size_t i = 0; i < SP_COUNT(call_classes); i++) {
         if (sp_glob_match(call_classes[i].glob, name))
-            return (struct api_call){call.name, call_classes[i].op, call_classes[i].noise};
+            return (struct api_call){call.name, call_classes[i].op, false};
     }
     return call;
 }
@@ -164,6 +173,31 @@ static void read_memset(const memset_record *record, struct sp_event *event)
     event->gpu.memory = (__typeof__(event->gpu.memory)){.bytes = record->bytes};
 }
 
+static bool read_allocation(const allocation_record *record, struct sp_event *event)
+{
+    bool is_release = record->memoryOperationType == CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_RELEASE;
+    *event = (struct sp_event){
+        .kind = SP_EVENT_ALLOCATION,
+        .op = SP_OP_OTHER,
+        .name = memory_name(record->memoryKind),
+        .start = record->timestamp,
+        .end = record->timestamp,
+        .correlation = record->correlationId,
+        .allocation =
+            {
+                .address = record->address,
+                .bytes = record->bytes,
+                /* The host's memory may belong to no device. */
+                .device = record->deviceId < SP_MOST_GPUS ? (uint16_t)record->deviceId : 0,
+                .is_release = is_release,
+                .is_on_host = record->memoryKind == CUPTI_ACTIVITY_MEMORY_KIND_PINNED ||
+                              record->memoryKind == CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE,
+            },
+    };
+    return is_release ||
+           record->memoryOperationType == CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_ALLOCATION;
+}
+
 static bool read_record(const CUpti_Activity *record, struct sp_event *event)
 {
     switch (record->kind) {
@@ -182,6 +216,8 @@ static bool read_record(const CUpti_Activity *record, struct sp_event *event)
     case CUPTI_ACTIVITY_KIND_MEMSET:
         read_memset((const memset_record *)record, event);
         return true;
+    case CUPTI_ACTIVITY_KIND_MEMORY2:
+        return read_allocation((const allocation_record *)record, event);
     default:
         return false;
     }

@@ -6,7 +6,7 @@
 
 static const char *start(const struct sp_settings *settings)
 {
-    return sp_cupti_start(settings->cupti);
+    return sp_cupti_start(settings->cupti, settings->omitted);
 }
 
 static const struct sp_recorder recorder = {

@@ -2,6 +2,8 @@
 
 #include "base/guest.h"
 #include "base/thread.h"
+#include "collect/sampler.h"
+#include "hooks/call_stack.h"
 #include "hooks/capture.h"
 #include "hooks/driver.h"
 #include "hooks/marks.h"
@@ -10,6 +12,7 @@
 #include "window/gate.h"
 #include "window/lifecycle.h"
 #include "window/stepper.h"
+#include "window/vitals.h"
 
 SP_TLS bool sp_thread_gives_work;
 
@@ -150,6 +153,16 @@ static bool is_hosts_own(const struct sp_call *call, uintptr_t frame)
            (passed_on.is_sync && sp_op_is_launch((enum sp_op)call->kind));
 }
 
+static void begin_taping(struct sp_call *call)
+{
+    struct sp_tape *tape = sp_tape_take();
+    /* Even an asynchronous download waits, if it is to pageable memory. */
+    bool waits = sp_op_is_sync((enum sp_op)call->kind) || call->direction == SP_DOWNLOAD;
+    if (tape)
+        call->taped = sp_taping_begin(tape, call->name, call->kernel,
+                                      (uint32_t)call->kind | (waits ? SP_TAPE_WAITS : 0));
+}
+
 void sp_call_enter(struct sp_call *call)
 {
     uintptr_t frame = (uintptr_t)__builtin_frame_address(0);
@@ -161,10 +174,17 @@ void sp_call_enter(struct sp_call *call)
     sp_lifecycle_configure();
     if (call->kind >= SP_CALL_DESTROY_STREAM) {
         call->entered = sp_state() != 0;
+    } else if (call->kind == SP_OP_OTHER) {
+        /* An allocation is no reason to start, and no step depends on it. */
+        call->entered = sp_state() & (SP_RECORDING | SP_TAPING);
+        call->recorded = sp_state() & SP_RECORDING;
+        call->start = call->recorded ? sp_now() : 0;
     } else if (sp_lifecycle_start()) {
         call->entered = true;
         enter_stream_call(call);
     }
+    if (call->entered && (call->counted || call->kind == SP_OP_OTHER) && (sp_state() & SP_TAPING))
+        begin_taping(call);
     sp_thread_inside = call->entered;
     passed_on.is_sync = sp_op_is_sync((enum sp_op)call->kind);
     passed_on.frame = call->entered ? frame : 0;
@@ -181,7 +201,7 @@ static uint64_t unique_stream(CUstream stream, CUcontext context)
     return (uintptr_t)stream;
 }
 
-static void record(const struct sp_call *call, uint64_t end)
+static void record(struct sp_call *call, uint64_t end)
 {
     static SP_TLS uint64_t last_collection;
     CUcontext context = call->context ? call->context : sp_driver_context();
@@ -202,10 +222,14 @@ static void record(const struct sp_call *call, uint64_t end)
     memcpy(event.call.grid, call->grid, sizeof call->grid);
     memcpy(event.call.block, call->block, sizeof call->block);
     if (sp_op_is_work(event.op)) {
+        sp_sampler_note_work(context);
         event.gated = last_collection != sp_control_collection();
         if (sp_op_is_launch(event.op))
             last_collection = sp_control_collection();
     }
+    bool only_orders = event.op == SP_OP_RECORD_EVENT || event.op == SP_OP_WAIT_EVENT;
+    if (!only_orders && sp_collects(&sp_config, SP_COLLECT_PYTHON))
+        event.stack = call->stack = sp_call_stack(sp_control_collection());
     sp_inbox_add(&event, 1);
 }
 
@@ -228,7 +252,7 @@ static void note_sync(const struct sp_call *call, uint64_t end)
     }
 }
 
-static void leave_counted(const struct sp_call *call, bool succeeded)
+static void leave_counted(struct sp_call *call, bool succeeded)
 {
     bool is_sync = sp_op_is_sync((enum sp_op)call->kind) || blocks_host(call);
     if (succeeded && (call->recorded || is_sync)) {
@@ -238,17 +262,23 @@ static void leave_counted(const struct sp_call *call, bool succeeded)
         if (is_sync)
             note_sync(call, end);
     }
+    /* The idle path never comes here, but the first launch does, and others now and then. */
+    if (succeeded && !call->recorded && sp_op_is_work((enum sp_op)call->kind) &&
+        sp_vitals_are_wanted())
+        sp_sampler_note_work(call->context ? call->context : sp_driver_context());
     sp_ring_leave(call->ring);
 }
 
-static void leave_uncounted(const struct sp_call *call, CUresult result)
+static void leave_uncounted(struct sp_call *call, CUresult result)
 {
     bool succeeded = result == CUDA_SUCCESS;
     void *made = NULL;
     if (succeeded && call->made && sp_config.armed)
         memcpy(&made, call->made, sizeof made);
 
-    if (call->kind == SP_CALL_INIT) {
+    if (call->kind == SP_OP_OTHER && succeeded && call->recorded) {
+        record(call, sp_now());
+    } else if (call->kind == SP_CALL_INIT) {
         sp_lifecycle_cuda_initialised((int)result);
     } else if (call->kind == SP_CALL_NAME_KERNEL && made && call->kernel_name) {
         sp_kernel_name(made, call->kernel_name);
@@ -277,10 +307,16 @@ void sp_call_leave(struct sp_call *call, CUresult result)
     struct sp_guest guest = sp_guest_enter();
     passed_on.frame = 0;
     sp_thread_inside = true; /* a call from a signal handler may have cleared it */
+    struct sp_tape *tape = call->taped ? sp_own_tape : NULL;
+    uint64_t since = tape ? sp_tape_end(tape, call->taped) : 0;
     if (call->counted)
         leave_counted(call, result == CUDA_SUCCESS);
     else
         leave_uncounted(call, result);
+    /* In a window, a walk of the tape's own would break the window's stretch of them. */
+    if (since)
+        sp_tape_annotate(tape, call->taped, since,
+                         call->recorded ? call->stack : sp_taping_stack(tape));
     sp_thread_inside = false;
     sp_guest_leave(&guest);
 }

@@ -4,6 +4,7 @@
 
 #include "hooks/kernels.h"
 #include "hooks/sites.h"
+#include "hooks/taping.h"
 #include "trace/event.h"
 #include "window/state.h"
 
@@ -46,6 +47,8 @@ struct sp_call {
     struct sp_ring *ring;
     const struct sp_kernel *kernel;
     uint64_t start;
+    uint32_t stack; /* if it was recorded with one */
+    struct sp_taped *taped;
 };
 
 /* The calling thread has launched or copied, so it is one of the host's own CUDA threads. */
@@ -59,24 +62,58 @@ static inline enum sp_direction sp_direction_of(CUmemorytype from, CUmemorytype 
 }
 
 /* Counts the launch and returns true, or does nothing. No lock, allocation or system call. */
-SP_INLINE bool sp_launch_is_idle(unsigned state, const void *function)
+SP_INLINE bool sp_kernel_is_idle(unsigned state, const struct sp_kernel *kernel)
 {
-    struct sp_ring *ring = sp_own_ring;
-    if ((state & SP_ATTENTION) || !ring)
+    struct sp_ring *ring = kernel ? sp_own_ring : NULL;
+    if (!ring)
         return false;
-    if (state != SP_ON) {
-        const struct sp_kernel *kernel = sp_kernel_known(function);
-        if (!kernel)
-            return false;
-        if (state & SP_SITES_WANTED)
-            return sp_sites_try_append(ring, &kernel->label);
-        if (state & SP_JOURNAL_ALL)
-            return sp_ring_try_append(ring, &kernel->label);
-        if (kernel->label.traits & SP_TRAIT_MARKED)
-            return false;
-    }
+    if (state & SP_SITES_WANTED)
+        return sp_sites_try_append(ring, &kernel->label);
+    if (state & SP_JOURNAL_ALL)
+        return sp_ring_try_append(ring, &kernel->label);
+    if (kernel->label.traits & SP_TRAIT_MARKED)
+        return false;
     sp_ring_count_launch(ring);
     return true;
+}
+
+/* The same by its handle. One that is to be taped cannot simply jump on. */
+SP_INLINE bool sp_launch_is_idle(unsigned state, const void *function)
+{
+    if (state != SP_ON)
+        return !(state & (SP_ATTENTION | SP_TAPING)) &&
+               sp_kernel_is_idle(state, sp_kernel_known(function));
+    struct sp_ring *ring = sp_own_ring;
+    if (ring)
+        sp_ring_count_launch(ring);
+    return ring != NULL;
+}
+
+/* Counts and tapes a launch that needs nothing else, or returns NULL with nothing done. */
+SP_INLINE struct sp_taped *sp_launch_begin_taped(struct sp_tape *tape, const char *name,
+                                                 const void *function)
+{
+    unsigned state = sp_state();
+    if (!tape || (state & (SP_ATTENTION | SP_TAPING)) != SP_TAPING)
+        return NULL;
+    const struct sp_kernel *kernel = sp_kernel_known(function);
+    if (!sp_kernel_is_idle(state, kernel))
+        return NULL;
+    return sp_taping_begin(tape, name, kernel, SP_OP_KERNEL);
+}
+
+/* cuBLAS looks a kernel up before each launch, so the answer is rarely news. */
+SP_INLINE bool sp_call_is_lookup(struct sp_call call)
+{
+    return (call.kind == SP_CALL_NAME_KERNEL || call.kind == SP_CALL_ALIAS_KERNEL) && call.made &&
+           !(sp_state() & SP_UNSTARTED);
+}
+
+SP_INLINE bool sp_lookup_is_news(struct sp_call call)
+{
+    const void *made;
+    memcpy(&made, call.made, sizeof made);
+    return !sp_kernel_is_known_as(made, call.kernel_name, call.handle);
 }
 
 /* Whether the wrapper may simply jump on. Inlined, it leaves only the branch for its kind. */
@@ -85,7 +122,7 @@ SP_INLINE bool sp_call_is_idle(struct sp_call call)
     unsigned state = sp_state();
     if (state == 0)
         return true;
-    unsigned busy = SP_UNSTARTED | SP_RECORDING;
+    unsigned busy = SP_UNSTARTED | SP_RECORDING | SP_TAPING;
     switch (call.kind) {
     case SP_OP_KERNEL:
         return sp_launch_is_idle(state, call.handle);
@@ -97,6 +134,8 @@ SP_INLINE bool sp_call_is_idle(struct sp_call call)
     case SP_OP_RECORD_EVENT:
     case SP_OP_WAIT_EVENT:
         return !(state & busy);
+    case SP_OP_OTHER: /* an allocation or a free */
+        return !(state & (SP_RECORDING | SP_TAPING));
     case SP_CALL_DESTROY_STREAM:
         return !(state & SP_CAPTURING);
     default:

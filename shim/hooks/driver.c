@@ -3,6 +3,7 @@
 #include "base/kernel_name.h"
 #include "base/loader.h"
 #include "base/mishap.h"
+#include "collect/gpus.h"
 #include "collect/profiler_api.h"
 #include "collect/python_frames.h"
 #include "window/lifecycle.h"
@@ -46,6 +47,8 @@ void sp_driver_prepare(void)
         if (sp_has_marker(&sp_config.markers, SP_MARKER_KERNEL) ||
             sp_has_marker(&sp_config.markers, SP_MARKER_OPTIMIZER))
             sp_demangler_load();
+        if (sp_collects(&sp_config, SP_COLLECT_GPU))
+            sp_gpus_prepare(sp_driver_symbol);
         if (sp_is_gating(&sp_config))
             sp_profiler_api_prepare(sp_driver_symbol);
         sp_python_prepare();

@@ -1,5 +1,6 @@
 #include "hooks/kernels.h"
 
+#include "analysis/meaning.h"
 #include "base/intern.h"
 #include "base/kernel_name.h"
 #include "base/log.h"
@@ -10,10 +11,11 @@
 
 #include <pthread.h>
 
-#define FIRST_SLOTS 1024
+#define FIRST_SLOTS 16384 /* so that few handles collide; its pages are touched only as used */
 #define MOST_SLOTS ((size_t)1 << 21) /* for a host that compiles kernels without end */
 
-struct sp_kernel_table *_Atomic sp_kernel_table;
+static struct sp_kernel_table empty_table = {.slots = {{.handle = &empty_table}}};
+struct sp_kernel_table *_Atomic sp_kernel_table = &empty_table;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static size_t handles;
@@ -21,7 +23,11 @@ static struct sp_map by_name = {.value_size = sizeof(struct sp_kernel *)};
 
 static void store(struct sp_kernel_table *table, const void *handle, const struct sp_kernel *kernel)
 {
-    struct sp_kernel_slot *slot = sp_kernel_slot(table, handle);
+    size_t offset = sp_kernel_hash(handle);
+    struct sp_kernel_slot *slot;
+    while ((slot = sp_kernel_slot_at(table, offset & table->last_offset))->handle &&
+           slot->handle != handle)
+        offset += sizeof *slot;
     slot->kernel = kernel;
     slot->handle = handle; /* last: it is what readers go by */
 }
@@ -29,19 +35,21 @@ static void store(struct sp_kernel_table *table, const void *handle, const struc
 static bool make_room(void)
 {
     struct sp_kernel_table *old = sp_kernel_table;
-    size_t slots = old ? old->mask + 1 : 0;
+    size_t slot_size = sizeof *old->slots;
+    size_t slots = old->last_offset / slot_size + 1;
     if (handles < slots / 2)
         return true;
-    size_t more = old ? slots * 2 : FIRST_SLOTS;
+    size_t more = SP_MAX(slots * 2, FIRST_SLOTS);
     struct sp_kernel_table *table =
-        more <= MOST_SLOTS ? sp_allocated(calloc(1, sizeof *table + more * sizeof table->slots[0]))
-                           : NULL;
+        more <= MOST_SLOTS ? sp_allocated(calloc(1, sizeof *table + more * slot_size)) : NULL;
     if (!table)
         return false;
-    table->mask = more - 1;
-    for (size_t i = 0; i < slots; i++) {
-        if (old->slots[i].handle)
-            store(table, old->slots[i].handle, old->slots[i].kernel);
+    table->last_offset = (more - 1) * slot_size;
+    table->slots[0].handle = table;
+    for (size_t i = 1; i < slots; i++) {
+        const struct sp_kernel_slot *slot = sp_kernel_slot_at(old, i * slot_size);
+        if (slot->handle)
+            store(table, slot->handle, slot->kernel);
     }
     sp_kernel_table = table;
     return true;
@@ -94,7 +102,9 @@ static struct sp_label label_for(const void *handle, const char *name)
 static const struct sp_kernel *learn(const void *handle, const char *name)
 {
     name = name ? sp_intern(name) : NULL;
-    struct sp_kernel described = {label_for(handle, name), name};
+    struct sp_kernel described = {label_for(handle, name), name,
+                                  name && sp_keeps_evidence(&sp_config) &&
+                                      sp_kernel_is_collective(name)};
     pthread_mutex_lock(&lock);
     struct sp_kernel **known =
         sp_map_put(&by_name, (uintptr_t)(name ? (const void *)name : handle));
@@ -117,9 +127,7 @@ const struct sp_kernel *sp_kernel_find(const void *handle)
 
 void sp_kernel_name(const void *handle, const char *name)
 {
-    /* Some hosts look a function up before every launch. */
-    const struct sp_kernel *kernel = sp_kernel_known(handle);
-    if (!kernel || !kernel->name || strcmp(kernel->name, name) != 0)
+    if (!sp_kernel_is_known_as(handle, name, NULL))
         learn(handle, name);
 }
 

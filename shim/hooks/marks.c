@@ -3,7 +3,6 @@
 #include "base/glob.h"
 #include "base/guest.h"
 #include "base/mishap.h"
-#include "base/thread.h"
 #include "hooks/call.h"
 #include "hooks/capture.h"
 #include "hooks/driver.h"
@@ -27,12 +26,79 @@ static SP_TLS struct {
     uint32_t depth; /* pushes in that domain since the hit, itself included */
 } pushed[SP_PHASE_COUNT];
 
-bool sp_marks_wanted(void)
+atomic_bool sp_marks_dull_initials[UCHAR_MAX + 1];
+/* The same by the last byte, for globs that start with a star. */
+static atomic_bool dull_finals[UCHAR_MAX + 1];
+SP_TLS struct sp_skipped_pushes sp_marks_skipped;
+
+static bool is_nested(enum sp_phase phase, const void *domain)
 {
-    unsigned state = sp_state();
-    return (state & SP_RECORDING) ||
-           (state != 0 && (sp_has_marker(&sp_config.markers, SP_MARKER_NVTX) ||
-                           sp_has_marker(&sp_config.markers, SP_MARKER_RAY)));
+    return pushed[phase].depth > 0 && pushed[phase].domain == domain;
+}
+
+/* Before `pushed` is read or changed. */
+static void count_skipped_pushes(void)
+{
+    for (enum sp_phase phase = 0; phase < SP_PHASE_COUNT; phase++) {
+        if (is_nested(phase, sp_marks_skipped.domain))
+            pushed[phase].depth += sp_marks_skipped.count;
+    }
+    sp_marks_skipped.count = 0;
+}
+
+static void learn(atomic_bool *dull_bytes, const char *byte)
+{
+    /* Only once, since every thread reads this line of the cache. */
+    if (!dull_bytes[(unsigned char)*byte])
+        dull_bytes[(unsigned char)*byte] = true;
+}
+
+__attribute__((noinline)) static bool no_marker_wants(const char *name, const char *final)
+{
+    const struct sp_marker_list *markers = &sp_config.markers;
+    bool only_matches_matter =
+        !sp_has_marker(markers, SP_MARKER_NVTX) || sp_seen_is_closed(SP_SEEN_RANGES);
+    if (!only_matches_matter && sp_seen_wants(SP_SEEN_RANGES, name))
+        return false;
+    bool initial_decides = only_matches_matter;
+    bool final_decides = only_matches_matter;
+    for (size_t i = 0; i < markers->count; i++) {
+        const char *glob = markers->items[i].glob;
+        if (markers->items[i].kind != SP_MARKER_NVTX)
+            continue;
+        if (!glob)
+            return false;
+        bool may_start = sp_glob_may_match(glob, name);
+        bool may_end = sp_glob_may_match(sp_last_byte(glob), final);
+        if (may_start && may_end && sp_glob_match(glob, name))
+            return false;
+        initial_decides = initial_decides && !may_start;
+        final_decides = final_decides && !may_end;
+    }
+    if (initial_decides)
+        learn(sp_marks_dull_initials, name);
+    if (final_decides)
+        learn(dull_finals, final);
+    return true;
+}
+
+static bool is_dull(const char *name)
+{
+    const char *final = sp_last_byte(name);
+    return atomic_load_explicit(&dull_finals[(unsigned char)*final], memory_order_relaxed) ||
+           no_marker_wants(name, final);
+}
+
+bool sp_marks_skip(enum sp_event_kind kind, const void *domain, const char *name)
+{
+    if (!name || sp_thread_inside || sp_marks_are_recorded(sp_state()) || !is_dull(name))
+        return false;
+    if (kind == SP_EVENT_PUSH && domain != sp_marks_skipped.domain) {
+        count_skipped_pushes();
+        sp_marks_skipped.domain = domain;
+    }
+    sp_marks_skipped.count += kind == SP_EVENT_PUSH;
+    return true;
 }
 
 /* Returns the signal's time, or 0 if memory has run out. */
@@ -105,9 +171,9 @@ void sp_marks_before(struct sp_annotation *annotation)
 static bool follow_ranges(const struct sp_annotation *annotation, enum sp_phase phase)
 {
     bool is_hit = annotation->phases & 1U << phase;
-    bool is_nested = pushed[phase].depth > 0 && pushed[phase].domain == annotation->domain;
+    bool nested = is_nested(phase, annotation->domain);
     if (annotation->kind == SP_EVENT_POP)
-        return is_nested && --pushed[phase].depth == 0 && pushed[phase].hit == latest_hit[phase];
+        return nested && --pushed[phase].depth == 0 && pushed[phase].hit == latest_hit[phase];
     if (annotation->kind == SP_EVENT_END)
         return started_range[phase] == annotation->id &&
                atomic_exchange(&has_started_range[phase], false);
@@ -120,7 +186,7 @@ static bool follow_ranges(const struct sp_annotation *annotation, enum sp_phase 
         pushed[phase].domain = annotation->domain;
         pushed[phase].hit = annotation->hit;
         pushed[phase].depth = 1;
-    } else if (annotation->kind == SP_EVENT_PUSH && is_nested) {
+    } else if (annotation->kind == SP_EVENT_PUSH && nested) {
         pushed[phase].depth++;
     }
     return false;
@@ -128,7 +194,7 @@ static bool follow_ranges(const struct sp_annotation *annotation, enum sp_phase 
 
 static void record(const struct sp_annotation *annotation)
 {
-    struct sp_ring *ring = sp_state() & SP_RECORDING ? sp_journal_ring() : NULL;
+    struct sp_ring *ring = sp_marks_are_recorded(sp_state()) ? sp_journal_ring() : NULL;
     if (!ring)
         return;
     uint64_t now = sp_ring_enter(ring);
@@ -154,6 +220,7 @@ void sp_marks_after(const struct sp_annotation *annotation)
     struct sp_guest guest = sp_guest_enter();
     sp_thread_inside = true;
     record(annotation);
+    count_skipped_pushes();
     for (enum sp_phase phase = 0; phase < SP_PHASE_COUNT; phase++) {
         /* Not in a child that was forked inside the range. */
         if (follow_ranges(annotation, phase) && sp_lifecycle_is_armed_here()) {

@@ -62,21 +62,26 @@ static const char *name_of_domain(nvtxDomainHandle_t domain)
     return domain && is_foreign ? sp_nvtx_name_of(domain, NULL) : (const char *)domain;
 }
 
-static const char *name_of_string(nvtxDomainHandle_t domain, nvtxStringHandle_t string)
+SP_INLINE const char *name_of_string(nvtxDomainHandle_t domain, nvtxStringHandle_t string)
 {
     bool is_foreign = NEXT(DomainRegisterStringA) || NEXT(DomainRegisterStringW);
     return string && is_foreign ? sp_nvtx_name_of(domain, string) : (const char *)string;
 }
 
+/* NULL also if it would have to be converted. */
+SP_INLINE const char *ready_name_of(nvtxDomainHandle_t domain, const nvtxEventAttributes_t *event)
+{
+    int32_t type = event ? event->messageType : NVTX_MESSAGE_UNKNOWN;
+    if (type == NVTX_MESSAGE_TYPE_REGISTERED)
+        return name_of_string(domain, event->message.registered);
+    return type == NVTX_MESSAGE_TYPE_ASCII ? event->message.ascii : NULL;
+}
+
 static const char *name_of_event(struct narrow *buffer, nvtxDomainHandle_t domain,
                                  const nvtxEventAttributes_t *event)
 {
-    int32_t type = event ? event->messageType : NVTX_MESSAGE_UNKNOWN;
-    if (type == NVTX_MESSAGE_TYPE_ASCII)
-        return event->message.ascii;
-    if (type == NVTX_MESSAGE_TYPE_REGISTERED)
-        return name_of_string(domain, event->message.registered);
-    return type == NVTX_MESSAGE_TYPE_UNICODE ? narrow(buffer, event->message.unicode) : NULL;
+    bool is_wide = event && event->messageType == NVTX_MESSAGE_TYPE_UNICODE;
+    return is_wide ? narrow(buffer, event->message.unicode) : ready_name_of(domain, event);
 }
 
 static struct sp_annotation annotation_in(nvtxDomainHandle_t domain, enum sp_event_kind kind)
@@ -94,10 +99,9 @@ static struct sp_annotation begin(enum sp_event_kind kind, nvtxDomainHandle_t do
     return annotation;
 }
 
-static void end(enum sp_event_kind kind, nvtxDomainHandle_t domain, nvtxRangeId_t id)
+__attribute__((noinline)) static void end(enum sp_event_kind kind, nvtxDomainHandle_t domain,
+                                          nvtxRangeId_t id)
 {
-    if (!sp_marks_wanted())
-        return;
     struct sp_annotation annotation = annotation_in(domain, kind);
     annotation.id = id;
     sp_marks_after(&annotation);
@@ -109,67 +113,81 @@ static uint64_t new_range_id(void)
 }
 
 /* How each kind of call is passed on. With no next tool, a push returns what it would with none. */
-#define PASS_MARK(call, arguments) \
-    if (NEXT(call))                \
-    NEXT(call) arguments
-#define PASS_PUSH(call, arguments) \
-    int result = NEXT(call) ? NEXT(call) arguments : NVTX_NO_PUSH_POP_TRACKING
-#define PASS_START(call, arguments) \
-    nvtxRangeId_t result = annotation.id = NEXT(call) ? NEXT(call) arguments : new_range_id()
+#define PASS_MARK(call, arguments) (NEXT(call) ? NEXT(call) arguments : (void)0)
+#define PASS_PUSH(call, arguments) (NEXT(call) ? NEXT(call) arguments : NVTX_NO_PUSH_POP_TRACKING)
+#define PASS_START(call, arguments) (NEXT(call) ? NEXT(call) arguments : new_range_id())
 
+/* What becomes of the result, on the full path. */
+#define KEEP_MARK
+#define KEEP_PUSH int result =
+#define KEEP_START nvtxRangeId_t result = annotation.id =
+
+/* Three paths, each a function of its own, so that none pays for the frame of a longer one. */
 // NOLINTBEGIN(bugprone-macro-parentheses): parameter lists and types cannot take parentheses
-#define FORM(call, parameters, arguments, domain, name, type, KIND, finish) \
-    static type on_##call parameters                                        \
-    {                                                                       \
-        __attribute__((unused)) struct narrow buffer;                       \
-        struct sp_annotation annotation;                                    \
-        bool wanted = sp_marks_wanted();                                    \
-        if (wanted)                                                         \
-            annotation = begin(SP_EVENT_##KIND, domain, name);              \
-        PASS_##KIND(call, arguments);                                       \
-        if (wanted)                                                         \
-            sp_marks_after(&annotation);                                    \
-        finish;                                                             \
+#define FORM(call, parameters, arguments, domain, ready_name, name, type, KIND, finish, yield)    \
+    __attribute__((noinline)) static type fully_##call parameters                                 \
+    {                                                                                             \
+        __attribute__((unused)) struct narrow buffer;                                             \
+        struct sp_annotation annotation = begin(SP_EVENT_##KIND, domain, name);                   \
+        KEEP_##KIND PASS_##KIND(call, arguments);                                                 \
+        sp_marks_after(&annotation);                                                              \
+        finish;                                                                                   \
+    }                                                                                             \
+    __attribute__((noinline)) static type by_name_##call parameters                               \
+    {                                                                                             \
+        bool is_idle = sp_marks_skip(SP_EVENT_##KIND, domain, ready_name);                        \
+        yield is_idle ? PASS_##KIND(call, arguments) : fully_##call arguments;                    \
+    }                                                                                             \
+    static type on_##call parameters                                                              \
+    {                                                                                             \
+        bool is_idle =                                                                            \
+            !sp_marks_wanted() || sp_marks_skip_at_a_glance(SP_EVENT_##KIND, domain, ready_name); \
+        yield is_idle ? PASS_##KIND(call, arguments) : by_name_##call arguments;                  \
     }
 // NOLINTEND(bugprone-macro-parentheses)
 
 /* The four ways to give a message, for each of marks, pushes and starts. */
 #define FORMS(stem, ...)                                                                    \
     FORM(Domain##stem##Ex, (nvtxDomainHandle_t domain, const nvtxEventAttributes_t *event), \
-         (domain, event), domain, name_of_event(&buffer, domain, event), __VA_ARGS__)       \
+         (domain, event), domain, ready_name_of(domain, event),                             \
+         name_of_event(&buffer, domain, event), __VA_ARGS__)                                \
     FORM(stem##Ex, (const nvtxEventAttributes_t *event), (event), NULL,                     \
-         name_of_event(&buffer, NULL, event), __VA_ARGS__)                                  \
-    FORM(stem##A, (const char *text), (text), NULL, text, __VA_ARGS__)                      \
-    FORM(stem##W, (const wchar_t *text), (text), NULL, narrow(&buffer, text), __VA_ARGS__)
+         ready_name_of(NULL, event), name_of_event(&buffer, NULL, event), __VA_ARGS__)      \
+    FORM(stem##A, (const char *text), (text), NULL, text, text, __VA_ARGS__)                \
+    FORM(stem##W, (const wchar_t *text), (text), NULL, NULL, narrow(&buffer, text), __VA_ARGS__)
 
-FORMS(Mark, void, MARK, return )
-FORMS(RangePush, int, PUSH, return result)
-FORMS(RangeStart, nvtxRangeId_t, START, return result)
+FORMS(Mark, void, MARK, return, )
+FORMS(RangePush, int, PUSH, return result, return )
+FORMS(RangeStart, nvtxRangeId_t, START, return result, return )
 
 static int on_DomainRangePop(nvtxDomainHandle_t domain)
 {
-    PASS_PUSH(DomainRangePop, (domain));
-    end(SP_EVENT_POP, domain, 0);
+    int result = PASS_PUSH(DomainRangePop, (domain));
+    if (sp_marks_wanted() && !sp_marks_skip_pop(domain))
+        end(SP_EVENT_POP, domain, 0);
     return result;
 }
 
 static int on_RangePop(void)
 {
-    PASS_PUSH(RangePop, ());
-    end(SP_EVENT_POP, NULL, 0);
+    int result = PASS_PUSH(RangePop, ());
+    if (sp_marks_wanted() && !sp_marks_skip_pop(NULL))
+        end(SP_EVENT_POP, NULL, 0);
     return result;
 }
 
 static void on_DomainRangeEnd(nvtxDomainHandle_t domain, nvtxRangeId_t id)
 {
     PASS_MARK(DomainRangeEnd, (domain, id));
-    end(SP_EVENT_END, domain, id);
+    if (sp_marks_wanted())
+        end(SP_EVENT_END, domain, id);
 }
 
 static void on_RangeEnd(nvtxRangeId_t id)
 {
     PASS_MARK(RangeEnd, (id));
-    end(SP_EVENT_END, NULL, id);
+    if (sp_marks_wanted())
+        end(SP_EVENT_END, NULL, id);
 }
 
 static const char *intern(const char *name)

@@ -48,9 +48,13 @@ static const struct rule rules[] = {
 static const struct rule *rule_for(const struct sp_python_frame *frame)
 {
     struct sp_python_text function = sp_python_function(frame);
+    /* Python keeps an ASCII name at a byte a character. */
+    if (function.width != 1)
+        return NULL;
+#pragma GCC unroll 16 /* so that each name is compared as a constant */
     for (const struct rule *rule = rules; rule < rules + SP_COUNT(rules); rule++) {
         if (function.length == rule->function.length &&
-            sp_python_ends_with(function, rule->function.text, rule->function.length) &&
+            memcmp(function.data, rule->function.text, rule->function.length) == 0 &&
             sp_python_ends_with(sp_python_file(frame), rule->file_ending.text,
                                 rule->file_ending.length))
             return rule;

@@ -87,6 +87,11 @@ static const char *parse_tool(struct sp_settings *settings, const char *value)
         ;
 }
 
+static const char *parse_collect(struct sp_settings *settings, const char *value)
+{
+    return sp_parse_collect(value, &settings->omitted);
+}
+
 static const char *parse_ranks(struct sp_settings *settings, const char *value)
 {
     return sp_parse_ranks(value, &settings->ranks);
@@ -116,6 +121,31 @@ static const char *parse_run(struct sp_settings *settings, const char *value)
 static const char *parse_watch(struct sp_settings *settings, const char *value)
 {
     return parse_switch(value, &settings->watch);
+}
+
+static const char *parse_slow(struct sp_settings *settings, const char *value)
+{
+    bool on = false;
+    if (!parse_switch(value, &on) && !on)
+        return NULL;
+    settings->watch = true;
+    return sp_parse_slow(value, &settings->slow);
+}
+
+static const char *parse_hang(struct sp_settings *settings, const char *value)
+{
+    return sp_parse_time(value, &settings->hang_ns);
+}
+
+static const char *parse_cooldown(struct sp_settings *settings, const char *value)
+{
+    const char *problem = sp_parse_time(value, &settings->cooldown_ns);
+    return problem == sp_not_zero ? NULL : problem;
+}
+
+static const char *parse_quota_mb(struct sp_settings *settings, const char *value)
+{
+    return sp_parse_amount(value, 1000000, &settings->quota_bytes);
 }
 
 static const char *parse_detach(struct sp_settings *settings, const char *value)
@@ -172,6 +202,8 @@ static const struct sp_setting_row table[SP_SETTING_COUNT] = {
     {"DISCRETE", parse_discrete, "0", "1", "captures each NVTX step from entry to exit", "0|1",
      "capture each step from its marker's entry to its exit, in a file of its own"},
     {"TOOL", parse_tool, "cupti", "host", "never loads CUPTI", "TOOL", "what records a window"},
+    {"COLLECT", parse_collect, NULL, "+memory,-python", "adds allocations and drops Python stacks",
+     "LIST", "what to add to a trace or leave out of it, with commas between"},
     {"RANKS", parse_ranks, "all", "0,8-15", "profiles ranks 0 and 8 to 15", "RANKS",
      "the ranks to profile"},
     {"WORKERS", parse_workers, "all", "*policy*,*vllm*", "profiles those Ray actors", "GLOBS",
@@ -181,7 +213,15 @@ static const struct sp_setting_row table[SP_SETTING_COUNT] = {
     {"RUN", parse_run, NULL, "baseline", "names the run's folder", "NAME",
      "the name of this run's folder"},
     {"WATCH", parse_watch, "0", "1", "keeps the ledger for the whole job; 0 does not", "0|1",
-     "keep the ledger for the whole job"},
+     "keep the ledger for the whole job, for 'stepprof top' and 'stepprof capture'"},
+    {"SLOW", parse_slow, NULL, "2x", "looks into steps twice as long as usual; 500ms sets a time",
+     "LIMIT", "keep evidence of hangs, and of steps slower than a factor or a time"},
+    {"HANG", parse_hang, "30s", "5min", "takes a CUDA call of five minutes for a hang", "TIME",
+     "under SLOW, how long a CUDA call may take"},
+    {"COOLDOWN", parse_cooldown, "60s", "10min", "saves a slow step at most every ten minutes",
+     "TIME", "under SLOW, the pause after a slow step is saved"},
+    {"QUOTA_MB", parse_quota_mb, "200", "50", "stops saving slow steps and hangs at 50 MB", "MB",
+     "under SLOW, the disk that one process may fill"},
     {"DETACH", parse_detach, "auto", "always", "finalises CUPTI; the others are auto and never",
      "auto|always|never", "whether to finalise CUPTI after the last window"},
     {"CUPTI", parse_cupti, NULL, "/usr/local/cuda/lib64", "loads CUPTI from there", "PATH",
@@ -317,18 +357,22 @@ static void take_warmup_from_schedule(struct sp_settings *settings)
 
 void sp_settings_read(struct sp_settings *settings, char *const *environment)
 {
-    *settings = (struct sp_settings){0};
+    *settings = (struct sp_settings){.omitted = sp_omitted_by_default};
     for (; environment && *environment; environment++)
         take_entry(settings, *environment);
 
     bool wanted = settings->given[SP_SETTING_RANGE] || settings->given[SP_SETTING_SCHEDULE] ||
-                  settings->given[SP_SETTING_WATCH];
+                  settings->given[SP_SETTING_WATCH] || settings->given[SP_SETTING_SLOW];
     bool good = true;
     for (int setting = 0; setting < SP_SETTING_COUNT && wanted; setting++)
         good = parse_setting(settings, (enum sp_setting)setting) && good;
     good = good && check_agreement(settings);
     if (good && sp_has_schedule(settings))
         take_warmup_from_schedule(settings);
+    if (settings->given[SP_SETTING_HANG] && !settings->given[SP_SETTING_SLOW])
+        sp_text_add(&settings->complaints, SP_SETTING_PREFIX
+                    "HANG is ignored: hangs are watched for only with " SP_SETTING_PREFIX
+                    "SLOW set, as in 2x.\n");
     settings->armed =
         good && (settings->ranges.count > 0 || sp_has_schedule(settings) || settings->watch);
 }

@@ -2,6 +2,7 @@
 #ifndef SP_SETTINGS_SETTINGS_H
 #define SP_SETTINGS_SETTINGS_H
 
+#include "base/collectable.h"
 #include "base/log.h"
 #include "base/phase.h"
 #include "base/text.h"
@@ -31,6 +32,11 @@ static inline uint64_t sp_schedule_period(const struct sp_schedule *schedule)
     return schedule->wait + schedule->warmup + schedule->active;
 }
 
+/* A step is slow at that share of the usual one, or at that length. At most one is set. */
+struct sp_slow_rule {
+    uint64_t percent, limit_ns;
+};
+
 enum sp_tool_id {
 #define SP_TOOL(name, ...) SP_TOOL_ID_##name,
 #include "settings/tools.def"
@@ -50,6 +56,8 @@ struct sp_tool_row {
 
 extern SP_HIDDEN const struct sp_tool_row sp_tool_rows[SP_TOOL_COUNT];
 
+extern SP_HIDDEN const unsigned sp_omitted_by_default;
+
 enum sp_detach {
     SP_DETACH_AUTO,
     SP_DETACH_ALWAYS,
@@ -66,11 +74,16 @@ enum sp_setting {
     SP_SETTING_WARMUP,
     SP_SETTING_DISCRETE,
     SP_SETTING_TOOL,
+    SP_SETTING_COLLECT,
     SP_SETTING_RANKS,
     SP_SETTING_WORKERS,
     SP_SETTING_OUTPUT,
     SP_SETTING_RUN,
     SP_SETTING_WATCH,
+    SP_SETTING_SLOW,
+    SP_SETTING_HANG,
+    SP_SETTING_COOLDOWN,
+    SP_SETTING_QUOTA_MB,
     SP_SETTING_DETACH,
     SP_SETTING_CUPTI,
     SP_SETTING_MAX_MB,
@@ -89,9 +102,12 @@ struct sp_settings {
     uint64_t warmup;          /* the schedule's, if there is one */
     unsigned discrete_phases; /* their steps are captured from entry to exit, a window each */
     enum sp_tool_id tool;
+    unsigned omitted;                 /* what COLLECT leaves out: a bit per enum sp_collectable */
     const char *ranks, *workers;      /* NULL for all */
     const char *output, *run, *cupti; /* `run` and `cupti` may be NULL */
-    bool watch;
+    bool watch;                       /* also under SLOW */
+    struct sp_slow_rule slow;
+    uint64_t hang_ns, cooldown_ns, quota_bytes;
     enum sp_detach detach;
     uint64_t max_bytes, max_ns;
     enum sp_log_level log;
@@ -106,9 +122,19 @@ static inline bool sp_has_schedule(const struct sp_settings *settings)
     return settings->schedule.active > 0;
 }
 
+static inline bool sp_keeps_evidence(const struct sp_settings *settings)
+{
+    return settings->slow.percent > 0 || settings->slow.limit_ns > 0;
+}
+
 static inline bool sp_is_gating(const struct sp_settings *settings)
 {
     return sp_tool_rows[settings->tool].role == SP_TOOL_IS_GATED;
+}
+
+static inline bool sp_collects(const struct sp_settings *settings, enum sp_collectable what)
+{
+    return !sp_is_omitted(settings->omitted, what);
 }
 
 /* Reads `environment`, a NULL-terminated array of NAME=VALUE, and keeps no pointer into it. */

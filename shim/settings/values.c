@@ -1,8 +1,13 @@
 #include "settings/values.h"
 
+#include "base/clock.h"
 #include "settings/scan.h"
 
 #define LARGEST_AMOUNT UINT64_C(1000000000)
+#define LARGEST_WITH_UNIT UINT64_C(100000000)
+#define LARGEST_PERCENT 1000000
+
+const char sp_not_zero[] = "it cannot be 0";
 
 /* A range with no phase of its own keeps the phase of the one before it in the list. */
 static const char *take_phase(const char **at, unsigned *phases)
@@ -87,25 +92,77 @@ const char *sp_parse_count(const char *value, uint64_t least, uint64_t most, uin
         return problem;
     if (*value)
         return "expected a whole number";
-    return *count < least ? "it cannot be 0" : NULL;
+    return *count < least ? sp_not_zero : NULL;
+}
+
+static const char *take_amount(const char **at, uint64_t most, uint64_t unit, uint64_t *amount)
+{
+    uint64_t whole = 0;
+    const char *problem = **at == '.' ? NULL : sp_take_number(at, most, &whole);
+    if (problem)
+        return sp_is_digit(**at) || **at == '-' ? problem : "expected a number";
+    *amount = whole * unit;
+    if (**at == '.') {
+        for ((*at)++; sp_is_digit(**at); (*at)++) {
+            unit /= 10;
+            *amount += (uint64_t)(**at - '0') * unit;
+        }
+    }
+    return NULL;
 }
 
 const char *sp_parse_amount(const char *value, uint64_t unit, uint64_t *amount)
 {
-    uint64_t whole = 0;
-    const char *problem = *value == '.' ? NULL : sp_take_number(&value, LARGEST_AMOUNT, &whole);
+    const char *problem = take_amount(&value, LARGEST_AMOUNT, unit, amount);
     if (problem)
-        return sp_is_digit(*value) || *value == '-' ? problem : "expected a number";
-    *amount = whole * unit;
-    if (*value == '.') {
-        for (value++; sp_is_digit(*value); value++) {
-            unit /= 10;
-            *amount += (uint64_t)(*value - '0') * unit;
-        }
-    }
+        return problem;
     if (*value)
         return "expected a number with no unit, and a point before any decimals";
-    return *amount == 0 ? "it cannot be 0" : NULL;
+    return *amount == 0 ? sp_not_zero : NULL;
+}
+
+static bool has_unit(const char *value, const char *unit)
+{
+    value += strspn(value, "+-0123456789. ");
+    return sp_take(&value, unit) && *value == '\0';
+}
+
+/* For a value that has_unit(). */
+static const char *parse_with_unit(const char *value, const char *name, uint64_t unit,
+                                   uint64_t *amount)
+{
+    const char *problem = take_amount(&value, LARGEST_WITH_UNIT, unit, amount);
+    if (problem)
+        return problem;
+    if (!sp_take(&value, name) || *value)
+        return "expected one number before the unit";
+    return *amount == 0 ? sp_not_zero : NULL;
+}
+
+const char *sp_parse_time(const char *value, uint64_t *ns)
+{
+    static const struct {
+        const char *name;
+        uint64_t ns;
+    } units[] = {{"ms", SP_MS}, {"s", SP_SECOND}, {"min", 60 * SP_SECOND}, {"", SP_SECOND}};
+    for (size_t i = 0; i < SP_COUNT(units); i++) {
+        if (has_unit(value, units[i].name))
+            return parse_with_unit(value, units[i].name, units[i].ns, ns);
+    }
+    return "expected a time in ms, s or min";
+}
+
+const char *sp_parse_slow(const char *value, struct sp_slow_rule *rule)
+{
+    if (has_unit(value, "x")) {
+        const char *problem = parse_with_unit(value, "x", 100, &rule->percent);
+        if (!problem && rule->percent > LARGEST_PERCENT)
+            return "the factor is too large";
+        return problem || rule->percent > 100 ? problem : "the factor must be more than 1";
+    }
+    if (!has_unit(value, "ms") && !has_unit(value, "s") && !has_unit(value, "min"))
+        return "expected a factor that ends in x, or a time in ms, s or min";
+    return sp_parse_time(value, &rule->limit_ns);
 }
 
 const char *sp_parse_keyword(const char *value, const char *const *words, int *index)

@@ -105,6 +105,13 @@ static uint64_t warmup_steps(const struct sp_settings *settings, enum sp_phase p
     return sp_markers_are_automatic(&settings->markers) ? SP_MAX(warmup, 1) : warmup;
 }
 
+uint64_t sp_counter_earliest_window(const struct sp_counter *counter, enum sp_phase phase)
+{
+    uint64_t every = counter->settings->every;
+    uint64_t begun = (counter->outlook.reach[phase] + every - 1) / every;
+    return sp_counter_first_step(counter, phase) + begun + warmup_steps(counter->settings, phase);
+}
+
 uint64_t sp_counter_turns_until_warmup(const struct sp_counter *counter, enum sp_phase phase,
                                        uint64_t step)
 {

@@ -34,6 +34,9 @@ uint64_t sp_counter_turns_until(const struct sp_counter *counter, enum sp_phase 
 uint64_t sp_counter_turns_until_warmup(const struct sp_counter *counter, enum sp_phase phase,
                                        uint64_t step);
 
+/* The first step with which a window can still begin, after its whole warm-up. */
+uint64_t sp_counter_earliest_window(const struct sp_counter *counter, enum sp_phase phase);
+
 /* The number that the phase's first step has. */
 uint64_t sp_counter_first_step(const struct sp_counter *counter, enum sp_phase phase);
 

@@ -4,6 +4,7 @@
  */
 #include "steps/detector.h"
 
+#include "base/compiler.h"
 #include "steps/auto/state.h"
 
 #include <stdlib.h>
@@ -208,6 +209,21 @@ static inline void take_launch(struct sp_detector *detector, const struct sp_sig
         take_cruise_event(detector);
 }
 
+/* While cruising: takes launches up to a difference or an event, and returns where it stopped. */
+static const struct sp_signal *take_repeats(struct sp_detector *detector,
+                                            const struct sp_signal *signal, size_t count)
+{
+    struct sp_history *history = &detector->history;
+    count = SP_MIN(count, detector->cruise.next_event - history->end);
+    /* Setting up for a run costs as much as taking a few launches one by one. */
+    if (count < 4)
+        return signal;
+    uint64_t slot = history->end % SP_HISTORY_LAUNCHES;
+    uint64_t model = (history->end - detector->cruise.stride) % SP_HISTORY_LAUNCHES;
+    count = SP_MIN(count, SP_HISTORY_LAUNCHES - SP_MAX(slot, model));
+    return signal + sp_history_add_repeats(history, signal, count, &history->launches[model]);
+}
+
 static inline void take_other(struct sp_detector *detector, const struct sp_signal *signal)
 {
     if (sp_signal_is_sync(signal)) {
@@ -229,7 +245,13 @@ void sp_detector_feed(struct sp_detector *detector, const struct sp_signal *sign
 {
     if (detector->finished)
         return;
-    for (const struct sp_signal *signal = signals; count; signal++, count--) {
+    const struct sp_signal *end = signals + count;
+    for (const struct sp_signal *signal = signals; signal < end; signal++) {
+        if (detector->cruise.stride && signal->kind == SP_SIGNAL_KERNEL) {
+            signal = take_repeats(detector, signal, (size_t)(end - signal));
+            if (signal == end)
+                break;
+        }
         if (sp_signal_is_launch(signal))
             take_launch(detector, signal);
         else

@@ -44,6 +44,7 @@ bool sp_plan_init(struct sp_plan *plan, const struct sp_settings *settings,
                   void (*on_end)(const struct sp_plan_entry *, enum sp_plan_end, uint64_t))
 {
     *plan = (struct sp_plan){.settings = settings, .on_end = on_end};
+    plan->demand.entry.state = SP_RANGE_DONE;
     for (size_t request = 0; request < sp_request_count(settings); request++) {
         if (!add_request(plan, request))
             return false;
@@ -56,8 +57,17 @@ void sp_plan_free(struct sp_plan *plan)
     SP_VEC_FREE(&plan->entries);
 }
 
+static void close_demand(struct sp_plan *plan, enum sp_plan_end why)
+{
+    plan->demand.entry.state = SP_RANGE_DONE;
+    if (plan->on_demand_end)
+        plan->on_demand_end(plan, why);
+}
+
 void sp_plan_rearm(struct sp_plan *plan)
 {
+    if (sp_plan_has_demand(plan) && !sp_plan_is_timing(plan))
+        close_demand(plan, SP_END_RECOUNT);
     SP_VEC_EACH (entry, &plan->entries)
         *entry = fresh_entry(plan->settings, entry->request, entry->range.phases);
     plan->undone = 0;
@@ -82,9 +92,40 @@ static void move_on(struct sp_plan *plan, struct sp_plan_entry *entry, uint64_t 
         plan->undone++;
 }
 
+static void end_demands_window(struct sp_plan *plan, enum sp_plan_end why, uint64_t ns)
+{
+    struct sp_plan_demand *demand = &plan->demand;
+    if (plan->keeping == &demand->entry)
+        plan->keeping = NULL;
+    demand->missed += demand->entry.missed;
+    demand->windows += demand->entry.window != 0;
+    if (demand->entry.window != 0)
+        plan->on_end(&demand->entry, why, ns);
+}
+
+void sp_plan_end_demand(struct sp_plan *plan, enum sp_plan_end why, uint64_t ns)
+{
+    if (!sp_plan_has_demand(plan))
+        return;
+    end_demands_window(plan, why, ns);
+    close_demand(plan, why);
+}
+
 static void end_range(struct sp_plan *plan, struct sp_plan_entry *entry, enum sp_plan_end why,
                       uint64_t ns)
 {
+    if (entry == &plan->demand.entry) {
+        const struct sp_demand *asked = &plan->demand.asked;
+        struct sp_range rest = {entry->range.phases, entry->range.end, asked->first + asked->steps};
+        if (why != SP_END_REACHED || rest.first >= rest.end) {
+            sp_plan_end_demand(plan, why, ns);
+            return;
+        }
+        end_demands_window(plan, why, ns);
+        sp_narrow_window(plan->settings, rest.first, &rest);
+        *entry = (struct sp_plan_entry){.range = rest, .windows_ended = entry->windows_ended + 1};
+        return;
+    }
     if (plan->keeping == entry)
         plan->keeping = NULL;
     plan->on_end(entry, why, ns);
@@ -137,9 +178,32 @@ static bool applies(const struct sp_plan_entry *entry, enum sp_phase phase)
     return entry->state == SP_RANGE_OPEN && entry->phase == phase;
 }
 
+static void offer_step_to_demand(struct sp_plan *plan, enum sp_phase phase, uint64_t step,
+                                 uint64_t ns, bool collecting)
+{
+    struct sp_plan_demand *demand = &plan->demand;
+    struct sp_plan_entry *entry = &demand->entry;
+    if (demand->asked.timed) {
+        if (plan->keeping)
+            sp_plan_end_demand(plan, SP_END_DISPLACED, ns);
+        return;
+    }
+    if (entry->state == SP_RANGE_OPEN && is_in_last_step(entry))
+        end_range(plan, entry, SP_END_REACHED, ns);
+    if (!applies(entry, phase) || step < entry->range.first)
+        return;
+    if (demand->deadline == 0 && demand->asked.limit_ns > 0)
+        demand->deadline = ns + demand->asked.limit_ns;
+    entry->phase = phase;
+    entry->last = step;
+    take_step(plan, entry, collecting);
+}
+
 uint32_t sp_plan_step(struct sp_plan *plan, enum sp_phase phase, uint64_t step, uint64_t ns,
                       bool collecting)
 {
+    if (plan->demand.deadline && ns > plan->demand.deadline && !plan->demand.asked.timed)
+        sp_plan_end_demand(plan, SP_END_LIMIT, plan->demand.deadline);
     end_step(plan, ns);
     for (size_t i = plan->undone; i < plan->entries.count; i++) {
         struct sp_plan_entry *entry = &plan->entries.items[i];
@@ -155,6 +219,7 @@ uint32_t sp_plan_step(struct sp_plan *plan, enum sp_phase phase, uint64_t step, 
             take_step(plan, entry, collecting);
         }
     }
+    offer_step_to_demand(plan, phase, step, ns, collecting);
     return plan->keeping ? plan->keeping->window : 0;
 }
 
@@ -166,6 +231,9 @@ void sp_plan_exit(struct sp_plan *plan, enum sp_phase phase, uint64_t ns)
         if (entry->state == SP_RANGE_OPEN && entry->phase == phase)
             end_range(plan, entry, SP_END_REACHED, ns);
     }
+    struct sp_plan_entry *demanded = &plan->demand.entry;
+    if (demanded->state == SP_RANGE_OPEN && demanded->phase == phase && !plan->demand.asked.timed)
+        end_range(plan, demanded, SP_END_REACHED, ns);
 }
 
 void sp_plan_cut(struct sp_plan *plan, uint32_t window, uint64_t now)
@@ -174,6 +242,8 @@ void sp_plan_cut(struct sp_plan *plan, uint32_t window, uint64_t now)
         if (entry->state == SP_RANGE_OPEN && entry->window == window)
             end_range(plan, entry, SP_END_SIZE_CAP, now);
     }
+    if (plan->demand.entry.window == window)
+        sp_plan_end_demand(plan, SP_END_SIZE_CAP, now);
 }
 
 void sp_plan_relieve(struct sp_plan *plan, uint64_t now)
@@ -190,6 +260,10 @@ void sp_plan_finish(struct sp_plan *plan, uint64_t now)
         if (entry->state == SP_RANGE_OPEN)
             end_range(plan, entry, whole ? SP_END_REACHED : SP_END_EXIT, now);
     }
+    struct sp_plan_entry *demanded = &plan->demand.entry;
+    if (demanded->state == SP_RANGE_OPEN && is_in_last_step(demanded))
+        end_range(plan, demanded, SP_END_REACHED, now);
+    sp_plan_end_demand(plan, SP_END_EXIT, now);
 }
 
 static uint64_t turns_until_warmup(const struct sp_plan *plan, const struct sp_range *range,
@@ -221,18 +295,26 @@ static void add_need(struct sp_plan_need *need, uint64_t turns)
         need->turns = SP_MIN(need->turns, turns);
 }
 
-struct sp_plan_need sp_plan_need(const struct sp_plan *plan, const struct sp_counter *counter)
+static void add_entrys_need(struct sp_plan_need *need, const struct sp_plan *plan,
+                            const struct sp_plan_entry *entry, const struct sp_counter *counter)
+{
+    const struct sp_range *range = &entry->range;
+    if (entry->state == SP_RANGE_OPEN) {
+        need->collect = true;
+        add_need(need, range->end - entry->last);
+    } else if (entry->state == SP_RANGE_WAITING) {
+        add_need(need, turns_until_warmup(plan, range, range->phases, counter));
+    }
+}
+
+struct sp_plan_need sp_plan_configured_need(const struct sp_plan *plan,
+                                            const struct sp_counter *counter)
 {
     struct sp_plan_need need = {.turns = UINT64_MAX};
     for (size_t i = counter->automatic ? 0 : plan->undone; i < plan->entries.count; i++) {
         const struct sp_plan_entry *entry = &plan->entries.items[i];
         const struct sp_range *range = &entry->range;
-        if (entry->state == SP_RANGE_OPEN) {
-            need.collect = true;
-            add_need(&need, range->end - entry->last);
-        } else if (entry->state == SP_RANGE_WAITING) {
-            add_need(&need, turns_until_warmup(plan, range, range->phases, counter));
-        }
+        add_entrys_need(&need, plan, entry, counter);
         if (may_arm_again(entry, counter)) {
             struct sp_range first =
                 fresh_entry(plan->settings, entry->request, range->phases).range;
@@ -240,5 +322,15 @@ struct sp_plan_need sp_plan_need(const struct sp_plan *plan, const struct sp_cou
             add_need(&need, turns_until_warmup(plan, &first, 1U << SP_PHASE_TRAIN, counter));
         }
     }
+    return need;
+}
+
+struct sp_plan_need sp_plan_need(const struct sp_plan *plan, const struct sp_counter *counter)
+{
+    struct sp_plan_need need = sp_plan_configured_need(plan, counter);
+    if (sp_plan_is_timing(plan))
+        need.collect = true;
+    else
+        add_entrys_need(&need, plan, &plan->demand.entry, counter);
     return need;
 }

@@ -23,8 +23,9 @@ enum sp_event_kind {
     SP_EVENT_CALL,        /* a driver call, as our hook saw it */
     SP_EVENT_RUNTIME_API, /* a call, as CUPTI saw it */
     SP_EVENT_DRIVER_API,
-    SP_EVENT_GPU,  /* a kernel, copy or memset, by `op` */
-    SP_EVENT_PUSH, /* NVTX, from here on; the event owns `name` */
+    SP_EVENT_GPU,        /* a kernel, copy or memset, by `op` */
+    SP_EVENT_ALLOCATION, /* or a release; `name` is the kind of memory */
+    SP_EVENT_PUSH,       /* NVTX, from here on; the event owns `name` */
     SP_EVENT_POP,
     SP_EVENT_START,
     SP_EVENT_END,
@@ -53,6 +54,12 @@ struct sp_gpu_details {
     };
 };
 
+struct sp_allocation_details {
+    uint64_t address, bytes;
+    uint16_t device;
+    bool is_release, is_on_host;
+};
+
 struct sp_nvtx_details {
     const char *domain; /* interned; NULL for the default one */
     uint64_t id;        /* pairs a START with its END */
@@ -77,10 +84,12 @@ struct sp_event {
     bool overdue : 1;    /* it was already waiting for its step at the last sync to disk */
 
     uint32_t draft; /* the number of the draft that holds it, or 0 */
+    uint32_t stack; /* of a call: see trace/stacks.h */
 
     union {
         struct sp_call_details call;
         struct sp_gpu_details gpu;
+        struct sp_allocation_details allocation;
         struct sp_nvtx_details nvtx;
     };
 };
@@ -99,6 +108,11 @@ static inline bool sp_op_is_work(enum sp_op op)
 static inline bool sp_op_is_sync(enum sp_op op)
 {
     return op >= SP_OP_SYNC_DEVICE && op <= SP_OP_SYNC_EVENT;
+}
+
+static inline bool sp_event_is_call(const struct sp_event *event)
+{
+    return event->kind <= SP_EVENT_DRIVER_API;
 }
 
 static inline bool sp_event_is_nvtx(const struct sp_event *event)

@@ -84,7 +84,7 @@ static int rest(struct sp_file *file, int error)
     return error ? error : closing_error;
 }
 
-typedef int (*name_taker)(struct sp_file *file, int folder, const char *name);
+typedef int (*name_taker)(struct sp_file *file, int folder, const char *name, const char *path);
 
 /* Offers names until one is not refused with EEXIST, and makes that the file's path. */
 static int take_free_name(struct sp_file *file, const char *stem, const char *suffix,
@@ -103,7 +103,7 @@ static int take_free_name(struct sp_file *file, const char *stem, const char *su
         if (attempt > 0)
             sp_text_format(&path, ".%d", attempt);
         sp_text_add(&path, suffix);
-        error = path.failed ? ENOMEM : take(file, folder, path.data + (name - stem));
+        error = path.failed ? ENOMEM : take(file, folder, path.data + (name - stem), path.data);
     }
     sp_folder_close(folder);
     sp_text_free(error ? &path : &file->path);
@@ -122,24 +122,33 @@ static int name_file(struct sp_file *file, const char *stem, const char *suffix,
     return error;
 }
 
-static int create_as(struct sp_file *file, int folder, const char *name)
+static int create_as(struct sp_file *file, int folder, const char *name, const char *path)
 {
     int descriptor = sp_open_high(folder, name, WRITING_FLAGS | O_CREAT | O_EXCL);
     if (descriptor < 0)
         return errno;
-    struct stat status;
-    if (fstat(descriptor, &status) != 0) {
+    struct stat opened;
+    struct stat named;
+    if (fstat(descriptor, &opened) != 0 ||
+        fstatat(AT_FDCWD, path, &named, AT_SYMLINK_NOFOLLOW) != 0) {
         int error = errno;
         if (error != EBADF)
             close(descriptor);
         unlinkat(folder, name, 0);
         return error;
     }
-    file->descriptor = descriptor;
-    file->device = status.st_dev;
-    file->inode = status.st_ino;
+    file->device = named.st_dev;
+    file->inode = named.st_ino;
     file->length = 0;
-    return 0;
+    /* The host may have put a file of its own under that number already. Then the name decides. */
+    bool is_held = is_same(file, &opened);
+    file->descriptor = is_held ? descriptor : -1;
+    bool is_fresh = S_ISREG(named.st_mode) && named.st_size == 0 && named.st_nlink == 1 &&
+                    named.st_uid == geteuid();
+    if (is_held || is_fresh)
+        return 0;
+    file->inode = 0;
+    return ESTALE;
 }
 
 int sp_file_create(struct sp_file *file, const char *stem, const char *suffix)
@@ -218,8 +227,9 @@ int sp_file_close(struct sp_file *file)
     return error == EBADF || error == EINTR ? 0 : error;
 }
 
-static int move_to(struct sp_file *file, int folder, const char *name)
+static int move_to(struct sp_file *file, int folder, const char *name, const char *path)
 {
+    (void)path;
     int old_folder = -1;
     const char *old_name = NULL;
     int error = find(file, &old_folder, &old_name);

@@ -1,9 +1,15 @@
 #include "trace/gzip.h"
 
 #include <errno.h>
+#include <string.h>
 
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
 #define MEMORY_LEVEL 8
+/* A line is an event. */
+#define AIMED_BYTES_PER_LINE 35
+/* For deflateTune(): the usual limit at the fastest level, and the longest match. */
+#define FASTEST 4
+#define LONGEST 258
 
 static bool start_deflating(z_stream *stream, int window_bits)
 {
@@ -43,9 +49,26 @@ static int take_back_draft(struct sp_gzip *gzip, enum sp_draft_state next)
     return sp_file_cut(&gzip->file, gzip->stream.total_out);
 }
 
+/*
+ * At its fastest, zlib does not index the inside of a match, and so loses sight of long names that
+ * recur. Indexing takes half as long again, so it is done only while the file is too large.
+ */
+static void choose_effort(struct sp_gzip *gzip, const char *bytes, size_t count)
+{
+    if (gzip->stream.total_out > gzip->lines * AIMED_BYTES_PER_LINE)
+        deflateTune(&gzip->stream, LONGEST, LONGEST, LONGEST, 2 * FASTEST);
+    else
+        deflateTune(&gzip->stream, FASTEST, FASTEST, LONGEST, FASTEST);
+    for (const char *end; count > 0 && (end = memchr(bytes, '\n', count)); bytes = end + 1) {
+        count -= (size_t)(end + 1 - bytes);
+        gzip->lines++;
+    }
+}
+
 int sp_gzip_write(struct sp_gzip *gzip, const char *bytes, size_t count, enum sp_gzip_flush flush)
 {
     int error = gzip->draft == SP_DRAFT_PRESENT ? take_back_draft(gzip, SP_DRAFT_NONE) : 0;
+    choose_effort(gzip, bytes, count);
     return error ? error : deflate_into(&gzip->file, &gzip->stream, bytes, count, flush);
 }
 

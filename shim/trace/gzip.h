@@ -23,6 +23,7 @@ enum sp_draft_state {
 struct sp_gzip {
     struct sp_file file;
     z_stream stream;
+    uint64_t lines;
     enum sp_draft_state draft;
 };
 

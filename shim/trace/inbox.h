@@ -25,6 +25,7 @@ enum sp_notice_kind {
     SP_NOTICE_WINDOW_END, /* `window` ended at `ns`; short of its range if there is a `reason` */
     SP_NOTICE_RECOUNT,    /* every unwritten window is void */
     SP_NOTICE_DELIVERED,  /* every record of a call before `ns` has been added */
+    SP_NOTICE_ATTACHED,   /* CUPTI was ready at `ns`; until then, work had to wait */
     SP_NOTICE_NO_GPU,     /* CUPTI was off from `ns` to `until`, for `reason` */
 };
 
@@ -33,9 +34,12 @@ struct sp_notice {
     enum sp_phase phase;
     uint32_t window;
     uint64_t ns, until, number;
-    uint64_t launch;    /* STEP: its first */
-    const char *reason; /* static or interned */
-    bool said;          /* the user has been told the reason */
+    uint64_t launch;      /* STEP: its first */
+    uint64_t request;     /* STEP: the one that asked for `window`, or 0 */
+    bool timed;           /* STEP: `window` goes by the clock, and this is all of it */
+    const char *reason;   /* static or interned */
+    bool said;            /* the user has been told the reason */
+    bool at_exit, at_cap; /* WINDOW_END: what ends it, if not its marker */
 };
 
 struct sp_loss {

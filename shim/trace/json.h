@@ -7,9 +7,15 @@
 /* Inline, so that the length of each literal key is known at compile time. */
 SP_INLINE void sp_json_key(struct sp_text *text, const char *key)
 {
-    sp_text_add(text, ",\"");
-    sp_text_add(text, key);
-    sp_text_add(text, "\":");
+    size_t length = strlen(key);
+    char *at = sp_text_extend(text, length + 4);
+    if (!at)
+        return;
+    at[0] = ',';
+    at[1] = '"';
+    memcpy(at + 2, key, length); // NOLINT(bugprone-not-null-terminated-result)
+    at[length + 2] = '"';
+    at[length + 3] = ':';
 }
 
 SP_INLINE void sp_json_number(struct sp_text *text, const char *key, uint64_t value)

@@ -4,9 +4,11 @@
 #include "base/mishap.h"
 #include "base/vec.h"
 #include "base/version.h"
+#include "trace/carryover.h"
 #include "trace/file.h"
 #include "trace/json.h"
 #include "trace/output.h"
+#include "trace/rollup.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -17,17 +19,18 @@
 #define MOST_QUEUED_STEPS 200000 /* for a disk that has stalled */
 #define MOST_QUEUED_LINES 250000 /* of any type: a gated schedule can have windows without end */
 #define WRITE_BYTES 65536
-#define MOST_PENDING_BYTES 8000000           /* for a disk that stays full */
-#define MOST_WINDOW_BYTES (ROTATE_BYTES / 4) /* of the lines that outlive a rotation */
+#define MOST_PENDING_BYTES 8000000 /* for a disk that stays full */
 
 struct line {
     enum {
         LINE_STEP,
         LINE_RECOUNT,
         LINE_WINDOW,
+        LINE_LASTING,
         LINE_OTHER
     } kind;
-    char *json; /* all but LINE_STEP */
+    uint32_t details; /* LINE_WINDOW: the length of its last members, which can be dropped */
+    char *json;       /* all but LINE_STEP */
     struct sp_ledger_step step;
 };
 
@@ -42,20 +45,17 @@ struct queue {
     uint64_t dropped_lines;
 };
 
-struct rollup {
-    uint64_t steps, first_step, last_step, launches, dur_ns, sync_ns, min_dur_ns, max_dur_ns;
-};
-
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct queue queue;
 
 /* The rest belongs to the flushing thread. */
-static struct sp_text description, window_lines;
+static struct sp_text description;
 static struct sp_text pending; /* what the file lacks; after a short write it starts in mid-line */
-static struct rollup rollups[SP_PHASE_COUNT];
 static struct sp_file file, older_file;
 static uint64_t whole_lines_length; /* of the file */
+static uint64_t lasting_lines;
 static bool opened, failing, closed;
+static bool has_gap; /* lines after `pending` have been left out, for want of room */
 
 void sp_ledger_describe(const char *members)
 {
@@ -74,14 +74,13 @@ static void queue_line(struct line line)
     pthread_mutex_unlock(&lock);
 }
 
-static void queue_json(struct line line, const char *type, struct sp_text *members)
+static void queue_json(struct line line, const char *type, const struct sp_text *members)
 {
     if (!members->failed &&
         asprintf(&line.json, "{\"type\":\"%s\"%s}\n", type, sp_text_string(members)) > 0)
         queue_line(line);
     else
         sp_mishap_note_no_memory();
-    sp_text_free(members);
 }
 
 void sp_ledger_step(const struct sp_ledger_step *step)
@@ -95,14 +94,26 @@ void sp_ledger_recount(enum sp_phase phase, const char *why)
     sp_json_string(&members, "phase", sp_phase_name(phase));
     sp_json_string(&members, "why", why);
     queue_json((struct line){.kind = LINE_RECOUNT, .step.phase = phase}, "recount", &members);
+    sp_text_free(&members);
 }
 
-void sp_ledger_line(const char *type, const char *members)
+void sp_ledger_line(const char *type, const struct sp_text *members)
+{
+    queue_json((struct line){.kind = LINE_OTHER}, type, members);
+}
+
+void sp_ledger_lasting(const char *type, const struct sp_text *members)
+{
+    queue_json((struct line){.kind = LINE_LASTING}, type, members);
+}
+
+void sp_ledger_window(const char *members, const char *details)
 {
     struct sp_text copy = {0};
-    sp_text_add(&copy, members);
-    bool is_window = strcmp(type, "window") == 0;
-    queue_json((struct line){.kind = is_window ? LINE_WINDOW : LINE_OTHER}, type, &copy);
+    sp_text_format(&copy, "%s%s", members, details);
+    queue_json((struct line){.kind = LINE_WINDOW, .details = (uint32_t)strlen(details)}, "window",
+               &copy);
+    sp_text_free(&copy);
 }
 
 void sp_ledger_note(enum sp_log_level level, const char *message)
@@ -110,6 +121,7 @@ void sp_ledger_note(enum sp_log_level level, const char *message)
     struct sp_text members = {0};
     sp_json_string(&members, "text", message);
     queue_json((struct line){.kind = LINE_OTHER}, "note", &members);
+    sp_text_free(&members);
 
     struct message copy = {level, strdup(message)};
     pthread_mutex_lock(&lock);
@@ -135,33 +147,7 @@ static void add_step(const struct sp_ledger_step *step)
     sp_json_number(&pending, "dur_ns", step->dur_ns);
     sp_json_number(&pending, "sync_ns", step->sync_ns);
     sp_text_add(&pending, "}\n");
-
-    struct rollup *rollup = &rollups[step->phase];
-    if (rollup->steps++ == 0) {
-        rollup->first_step = step->step;
-        rollup->min_dur_ns = step->dur_ns;
-    }
-    rollup->last_step = step->step;
-    rollup->launches += step->launches;
-    rollup->dur_ns += step->dur_ns;
-    rollup->sync_ns += step->sync_ns;
-    rollup->min_dur_ns = SP_MIN(rollup->min_dur_ns, step->dur_ns);
-    rollup->max_dur_ns = SP_MAX(rollup->max_dur_ns, step->dur_ns);
-}
-
-static void add_rollup(enum sp_phase phase, const struct rollup *rollup)
-{
-    sp_text_add(&pending, "{\"type\":\"rollup\"");
-    sp_json_string(&pending, "phase", sp_phase_name(phase));
-    sp_json_number(&pending, "first_step", rollup->first_step);
-    sp_json_number(&pending, "last_step", rollup->last_step);
-    sp_json_number(&pending, "steps", rollup->steps);
-    sp_json_number(&pending, "launches", rollup->launches);
-    sp_json_number(&pending, "dur_ns", rollup->dur_ns);
-    sp_json_number(&pending, "sync_ns", rollup->sync_ns);
-    sp_json_number(&pending, "min_dur_ns", rollup->min_dur_ns);
-    sp_json_number(&pending, "max_dur_ns", rollup->max_dur_ns);
-    sp_text_add(&pending, "}\n");
+    sp_rollup_step(step);
 }
 
 static void add_opening_lines(void)
@@ -172,11 +158,7 @@ static void add_opening_lines(void)
     sp_identity_add_members(&pending);
     sp_text_add(&pending, sp_text_string(&description));
     sp_text_add(&pending, "}\n");
-    sp_text_add(&pending, sp_text_string(&window_lines));
-    for (enum sp_phase phase = 0; phase < SP_PHASE_COUNT; phase++) {
-        if (rollups[phase].steps > 0)
-            add_rollup(phase, &rollups[phase]);
-    }
+    sp_carryover_add_lines(&pending);
 }
 
 static int create_file(void)
@@ -235,28 +217,52 @@ static void stop_writing(void)
     closed = true;
 }
 
-/* A schedule can have no end, so the older half goes once there are too many. */
-static void keep_window_line(const char *json)
+/* By its serial, a reader of both parts knows a line that it has met. */
+static void add_lasting(const char *json)
 {
-    sp_text_add(&window_lines, json);
-    if (window_lines.length <= MOST_WINDOW_BYTES || window_lines.failed)
-        return;
-    struct sp_text newer = {0};
-    sp_text_add(&newer, strchr(window_lines.data + window_lines.length / 2, '\n') + 1);
-    sp_text_free(&window_lines);
-    window_lines = newer;
+    size_t start = pending.length;
+    sp_text_bytes(&pending, json, strlen(json) - strlen(SP_LEDGER_LINE_END));
+    sp_json_number(&pending, "serial", ++lasting_lines);
+    sp_text_add(&pending, SP_LEDGER_LINE_END);
+    if (!pending.failed)
+        sp_carryover_lasting(pending.data + start);
 }
 
 static void add_line(const struct line *line)
 {
     if (line->kind == LINE_STEP)
         add_step(&line->step);
+    else if (line->kind == LINE_LASTING)
+        add_lasting(line->json);
     else
         sp_text_add(&pending, line->json);
     if (line->kind == LINE_RECOUNT)
-        rollups[line->step.phase] = (struct rollup){0};
+        sp_rollup_forget(line->step.phase);
     if (line->kind == LINE_WINDOW)
-        keep_window_line(line->json);
+        sp_carryover_window(line->json, line->details);
+}
+
+/* What outlives a rotation is still kept, so that the next part can sum up the gap. */
+static void add_line_if_it_fits(const struct line *line)
+{
+    size_t length = pending.length;
+    if (!has_gap && length > MOST_PENDING_BYTES) {
+        has_gap = true;
+        sp_log(SP_LOG_INFO, "until the ledger can be written again, steps are only summed up");
+    }
+    add_line(line);
+    if (has_gap && !pending.failed)
+        pending.data[pending.length = length] = '\0';
+}
+
+static int close_gap(void)
+{
+    int error = write_pending();
+    if (!error) {
+        has_gap = false;
+        rotate();
+    }
+    return error;
 }
 
 static int write_if_due(void)
@@ -273,15 +279,15 @@ static int write_lines(const struct queue *taken)
     if (!opened)
         add_opening_lines();
     opened = true;
-    int error = 0;
+    int error = has_gap ? close_gap() : 0;
     SP_VEC_EACH (line, &taken->lines) {
-        add_line(line);
+        add_line_if_it_fits(line);
         if (!error)
             error = write_if_due();
     }
     if (!error)
         error = write_pending();
-    if (error && (pending.failed || pending.length > MOST_PENDING_BYTES))
+    if (pending.failed)
         stop_writing();
     return error;
 }

@@ -1,6 +1,7 @@
 #include "trace/timeline.h"
 
 #include "base/clock.h"
+#include "base/collectable.h"
 #include "trace/closing.h"
 #include "trace/json.h"
 #include "trace/output.h"
@@ -31,6 +32,8 @@ static void compress_pending(struct sp_timeline *timeline, enum sp_gzip_flush fl
 
 static const char *phase_of(const struct sp_opening *opening)
 {
+    if (opening->timed)
+        return SP_TIMED;
     return opening->first_step == SP_UNKNOWN_STEP ? SP_UNSETTLED : sp_phase_name(opening->phase);
 }
 
@@ -48,6 +51,19 @@ static int create_partial_file(struct sp_gzip *gzip, const struct sp_opening *op
     return error;
 }
 
+static void add_omissions(struct sp_text *out, unsigned omitted)
+{
+    const char *separator = "";
+    sp_text_add(out, ",\"omitted\":[");
+    for (enum sp_collectable what = 0; what < SP_COLLECT_COUNT; what++) {
+        if (!sp_is_omitted(omitted, what))
+            continue;
+        sp_text_format(out, "%s\"%s\"", separator, sp_collectable_name(what));
+        separator = ",";
+    }
+    sp_text_add(out, "]");
+}
+
 /* What `stepprof recover` needs, and would otherwise find only at the end. */
 static void add_window(struct sp_text *out, const struct sp_opening *opening, bool locked)
 {
@@ -57,6 +73,7 @@ static void add_window(struct sp_text *out, const struct sp_opening *opening, bo
     sp_identity_add_members(out);
     sp_json_string(out, "tool", opening->tool);
     sp_json_bool(out, "discrete", opening->discrete);
+    add_omissions(out, opening->omitted);
     if (!locked)
         sp_json_bool(out, "unlocked", true);
     sp_text_add(out, "}");
@@ -69,6 +86,7 @@ void sp_timeline_open(struct sp_timeline *timeline, const struct sp_opening *ope
     /* An hour's margin keeps a GPU clock that runs early from giving negative times. */
     uint64_t base = (sp_clock_to_unix(opening->start_ns) - BASE_UNIT / 24) / BASE_UNIT * BASE_UNIT;
     sp_slices_init(&timeline->slices, identity->pid, base);
+    timeline->slices.omits_calls = sp_is_omitted(opening->omitted, SP_COLLECT_API);
     struct sp_text *out = &timeline->slices.text;
 
     timeline->error = create_partial_file(&timeline->gzip, opening);
@@ -107,9 +125,15 @@ void sp_timeline_event(struct sp_timeline *timeline, const struct sp_event *even
     note_added(timeline);
 }
 
-void sp_timeline_step(struct sp_timeline *timeline, uint64_t step, uint64_t start, uint64_t end)
+void sp_timeline_sample(struct sp_timeline *timeline, const struct sp_sample *sample)
 {
-    sp_slices_step(&timeline->slices, step, start, end);
+    sp_slices_sample(&timeline->slices, &timeline->throttles, sample);
+    note_added(timeline);
+}
+
+void sp_timeline_step(struct sp_timeline *timeline, struct sp_recorded_step step)
+{
+    sp_slices_step(&timeline->slices, step);
     note_added(timeline);
 }
 
@@ -140,6 +164,7 @@ void sp_timeline_draft(struct sp_timeline *timeline, struct sp_event *event, uin
         draft->number = ++drafts;
         sp_slices_init(&draft->slices, sp_identity()->pid, timeline->slices.base_unix_ns);
         draft->slices.tracks.spare_rows = timeline->slices.tracks.spare_rows;
+        draft->slices.omits_calls = timeline->slices.omits_calls;
     }
     if (event->draft == draft->number)
         return;
@@ -177,6 +202,7 @@ void sp_timeline_discard(struct sp_timeline *timeline)
 void sp_timeline_free(struct sp_timeline *timeline)
 {
     sp_slices_free(&timeline->slices);
+    SP_VEC_FREE(&timeline->throttles);
     forget_draft(timeline);
     sp_file_free(&timeline->gzip.file);
 }

@@ -3,6 +3,7 @@
 #define SP_TRACE_TIMELINE_H
 
 #include "base/phase.h"
+#include "trace/gauge_events.h"
 #include "trace/gzip.h"
 #include "trace/slices.h"
 
@@ -26,6 +27,7 @@ struct sp_timeline {
 
     struct sp_gzip gzip;
     struct sp_slices slices;
+    sp_throttle_history throttles;
     struct sp_draft draft;
     bool unsynced;
 };
@@ -35,7 +37,8 @@ struct sp_opening {
     enum sp_phase phase;
     uint64_t first_step, start_ns;
     const char *tool;
-    bool discrete;
+    bool discrete, timed;
+    unsigned omitted; /* see base/collectable.h */
 };
 
 /* Creates the partial file in the run's folder. The timeline must not move, and is always freed. */
@@ -43,7 +46,8 @@ void sp_timeline_open(struct sp_timeline *timeline, const struct sp_opening *ope
 
 /* A PUSH or START event is a whole range here, with its `end` set. */
 void sp_timeline_event(struct sp_timeline *timeline, const struct sp_event *event, uint64_t step);
-void sp_timeline_step(struct sp_timeline *timeline, uint64_t step, uint64_t start, uint64_t end);
+void sp_timeline_sample(struct sp_timeline *timeline, const struct sp_sample *sample);
+void sp_timeline_step(struct sp_timeline *timeline, struct sp_recorded_step step);
 /* Adds it to the draft, unless it is there. The draft goes when more of the trace is written. */
 void sp_timeline_draft(struct sp_timeline *timeline, struct sp_event *event, uint64_t step);
 /* Makes what was added or drafted so far recoverable from the partial file. */

@@ -18,7 +18,8 @@ enum family {
     FAMILY_STEPS,
     FAMILY_SPANS,
     FAMILY_THREAD,
-    FAMILY_STREAM
+    FAMILY_STREAM,
+    FAMILY_MEMORY
 };
 
 struct lane {
@@ -89,6 +90,8 @@ static void announce_lane(struct sp_tracks *tracks, const struct subject *subjec
         sp_text_format(&name, "stream %" PRIu32, subject->id);
     else if (subject->family == FAMILY_THREAD)
         add_thread_name(&name, subject->id);
+    else if (subject->family == FAMILY_MEMORY)
+        sp_text_add(&name, "Memory");
     else
         sp_text_add(&name, subject->family == FAMILY_STEPS ? "Steps" : "NVTX ranges");
     if (subject->domain)
@@ -115,7 +118,8 @@ static uint32_t tid_for(struct sp_tracks *tracks, const struct subject *subject,
     /* Perfetto ignores sort indices: it shows the main thread, then the other rows by id. */
     if (subject->family == FAMILY_STEPS && tracks->pid != FIRST_ID)
         return FIRST_ID;
-    bool has_own_id = lane == 0 && subject->family >= FAMILY_THREAD && !subject->domain;
+    bool has_own_id = lane == 0 && !subject->domain &&
+                      (subject->family == FAMILY_THREAD || subject->family == FAMILY_STREAM);
     return has_own_id ? subject->id : UNUSED_ID + tracks->spare_rows++;
 }
 
@@ -162,8 +166,7 @@ struct sp_row sp_row_of_span(struct sp_tracks *tracks, uint64_t start, uint64_t 
     return place(tracks, &(struct subject){FAMILY_SPANS, tracks->pid, 0, NULL}, start, end);
 }
 
-struct sp_row sp_row_of_stream(struct sp_tracks *tracks, uint32_t device, uint32_t stream,
-                               uint64_t start, uint64_t end)
+struct sp_row sp_row_of_device(struct sp_tracks *tracks, uint32_t device)
 {
     /* A GPU's pid is its number, as in Kineto, unless the host is pid 1 of a container. */
     uint32_t pid = device == tracks->pid ? UNUSED_ID + device : device;
@@ -173,5 +176,18 @@ struct sp_row sp_row_of_stream(struct sp_tracks *tracks, uint32_t device, uint32
         (void)snprintf(name, sizeof name, "GPU %" PRIu32, device);
         announce(tracks->out, "process", (struct sp_row){pid, 0}, name, UNUSED_ID + device);
     }
+    return (struct sp_row){pid, 0};
+}
+
+struct sp_row sp_row_of_memory(struct sp_tracks *tracks, uint32_t device)
+{
+    uint32_t pid = sp_row_of_device(tracks, device).pid;
+    return place(tracks, &(struct subject){FAMILY_MEMORY, pid, 0, NULL}, 0, 0);
+}
+
+struct sp_row sp_row_of_stream(struct sp_tracks *tracks, uint32_t device, uint32_t stream,
+                               uint64_t start, uint64_t end)
+{
+    uint32_t pid = sp_row_of_device(tracks, device).pid;
     return place(tracks, &(struct subject){FAMILY_STREAM, pid, stream, NULL}, start, end);
 }

@@ -27,6 +27,9 @@ struct sp_row sp_row_of_steps(struct sp_tracks *tracks);
 struct sp_row sp_row_of_thread(struct sp_tracks *tracks, uint32_t thread, const char *domain);
 /* For NVTX ranges that need not nest. */
 struct sp_row sp_row_of_span(struct sp_tracks *tracks, uint64_t start, uint64_t end);
+/* For counters, which belong to the GPU and to none of its rows. */
+struct sp_row sp_row_of_device(struct sp_tracks *tracks, uint32_t device);
+struct sp_row sp_row_of_memory(struct sp_tracks *tracks, uint32_t device);
 struct sp_row sp_row_of_stream(struct sp_tracks *tracks, uint32_t device, uint32_t stream,
                                uint64_t start, uint64_t end);
 

@@ -3,6 +3,7 @@
 #include "base/intern.h"
 #include "base/proc.h"
 #include "settings/processes.h"
+#include "trace/ledger.h"
 #include "trace/output.h"
 #include "window/state.h"
 
@@ -21,7 +22,7 @@ static void start_refusal(struct sp_text *text, enum sp_setting setting)
 {
     sp_text_format(text, SP_SETTING_PREFIX "%s=", sp_setting_name(setting));
     sp_text_excerpt(text, sp_config.given[setting], EXCERPT);
-    sp_text_add(text, " does not select ");
+    sp_text_add(text, SP_END_LEFT_OUT);
 }
 
 /* A title is written over the command line. */

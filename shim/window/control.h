@@ -21,6 +21,8 @@ uint64_t sp_control_collection(void);
 void sp_control_note_work(void);
 /* Before a graph launch, which rules out finalising an old CUPTI. */
 void sp_control_note_graph(void);
+/* Whether the latest collection is past its attach, which may have failed. */
+bool sp_control_is_ready(void);
 /* Holds a host thread until CUPTI is on or has failed. */
 void sp_control_await_attach(bool thread_is_capturing);
 

@@ -1,8 +1,11 @@
 #include "window/cost.h"
 
 #include "base/clock.h"
+#include "base/order.h"
 #include "trace/json.h"
 #include "trace/ledger.h"
+
+#include <string.h>
 
 #define FEWEST_BEFORE 3
 /* A difference smaller than either of these is not worth a user's attention. */
@@ -18,12 +21,8 @@ static size_t sort_samples(const struct sp_cost *cost, enum sp_cost_period perio
                            uint64_t sorted[SP_COST_SAMPLES])
 {
     size_t count = SP_MIN(cost->count[period], SP_COST_SAMPLES);
-    for (size_t i = 0; i < count; i++) {
-        size_t place = i;
-        for (; place > 0 && sorted[place - 1] > cost->ns[period][i]; place--)
-            sorted[place] = sorted[place - 1];
-        sorted[place] = cost->ns[period][i];
-    }
+    memcpy(sorted, cost->ns[period], count * sizeof *sorted);
+    sp_sort_unsigned(sorted, count);
     return count;
 }
 
@@ -54,8 +53,7 @@ void sp_cost_report(const struct sp_cost *cost, bool cupti_attached)
         if (cost->count[period] > 0)
             sp_json_number(&text, keys[period], sp_cost_median(cost, period));
     }
-    if (!text.failed)
-        sp_ledger_line("overhead", sp_text_string(&text));
+    sp_ledger_line("overhead", &text);
 
     if (cupti_attached && sp_cost_lingers(cost)) {
         sp_text_reset(&text);

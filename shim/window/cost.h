@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #define SP_COST_SAMPLES 8
+#define SP_USUAL_STEPS 32
 
 enum sp_cost_period {
     SP_COST_BEFORE,
@@ -19,6 +20,18 @@ struct sp_cost {
     uint64_t count[SP_COST_PERIODS];
     uint64_t ns[SP_COST_PERIODS][SP_COST_SAMPLES];
 };
+
+/* The latest steps of one phase that ran with no profiling. All zeros is empty. */
+struct sp_usual_steps {
+    uint64_t count;
+    uint64_t ns[SP_USUAL_STEPS], launches[SP_USUAL_STEPS];
+};
+
+static inline void sp_usual_steps_add(struct sp_usual_steps *usual, uint64_t ns, uint64_t launches)
+{
+    usual->ns[usual->count % SP_USUAL_STEPS] = ns;
+    usual->launches[usual->count++ % SP_USUAL_STEPS] = launches;
+}
 
 void sp_cost_add(struct sp_cost *cost, enum sp_cost_period period, uint64_t ns);
 /* 0 if there are no samples. */

@@ -159,7 +159,7 @@ static void write_line(const struct gated_window *window, enum sp_phase phase,
     sp_text_add(&text, "}");
     sp_json_string(&text, "trace", NULL);
     if (!text.failed)
-        sp_ledger_line("window", sp_text_string(&text));
+        sp_ledger_window(sp_text_string(&text), "");
     sp_text_free(&text);
 }
 

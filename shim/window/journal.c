@@ -7,9 +7,18 @@
 
 #define BATCH_SIGNALS 256
 #define ENTERING 1 /* in busy_since: the owner has not read the clock yet */
-/* Readings further apart were interrupted. Not in ticks: Arm's run at 25 MHz to 1 GHz. */
-#define TIGHT_NS 1000
 #define RATE_LIFETIME (10 * SP_SECOND)
+/* Within these bounds, fixed point is off by a few nanoseconds at most, and never overflows. */
+#define RATE_SHIFT 30
+#define LONGEST_RUN SP_SECOND
+#define SLOWEST_TICK_NS 1000
+
+#define MIRRORS(field, member)           \
+    (offsetof(struct sp_label, field) == \
+     offsetof(struct sp_signal, member) - offsetof(struct sp_signal, id))
+_Static_assert(MIRRORS(in_ns, thread) && MIRRORS(kind, kind) && MIRRORS(traits, traits) &&
+                   __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
+               "a label with its thread is the end of a signal");
 
 SP_TLS struct sp_ring *sp_own_ring;
 
@@ -18,30 +27,10 @@ static _Atomic unsigned ring_count;
 static pthread_key_t release_key;
 static bool holds_every_launch;
 
-struct reading {
-    uint64_t ticks, ns;
-};
-
 /* The drain's own. */
-static struct reading rate_origin, next_rate_origin;
+static struct sp_clock_reading rate_origin, next_rate_origin;
 static struct sp_moment latest;
 static uint64_t known_ns;
-
-static struct reading read_clocks(void)
-{
-    struct reading reading = {0};
-    uint64_t tightest = SP_NEVER;
-    for (int i = 0; i < 3 && tightest > TIGHT_NS; i++) {
-        uint64_t before = sp_now();
-        uint64_t ticks = sp_ticks();
-        uint64_t width = sp_now() - before;
-        if (width < tightest) {
-            tightest = width;
-            reading = (struct reading){ticks, before + width / 2};
-        }
-    }
-    return reading;
-}
 
 static void release_ring(void *value)
 {
@@ -54,7 +43,7 @@ static void release_ring(void *value)
 bool sp_journal_start(bool every_launch)
 {
     holds_every_launch = every_launch;
-    rate_origin = next_rate_origin = read_clocks();
+    rate_origin = next_rate_origin = sp_clock_read_both();
     return pthread_key_create(&release_key, release_ring) == 0;
 }
 
@@ -127,7 +116,7 @@ void sp_ring_append(struct sp_ring *ring, struct sp_label label, uint64_t ns, ui
 }
 
 struct drain {
-    struct reading now;
+    struct sp_clock_reading now;
     double ns_per_tick;
     void (*consume)(const struct sp_signal *signals, size_t count);
     size_t count;
@@ -157,6 +146,59 @@ static uint64_t next_time(const struct drain *drain, const struct sp_ring *ring,
 
 static struct sp_signal signals[BATCH_SIGNALS];
 
+static void note_added(struct drain *drain, size_t count)
+{
+    drain->count += count;
+    if (drain->count == BATCH_SIGNALS) {
+        drain->consume(signals, BATCH_SIGNALS);
+        drain->count = 0;
+    }
+}
+
+/*
+ * The same as take_run() for a run of launches from the idle path, which is most of the work of
+ * `auto`. Their times are stepped from the first, in fixed point. Returns how many it took.
+ */
+static __attribute__((noinline)) size_t take_launches(const struct drain *drain,
+                                                      const struct sp_ring *ring, uint64_t position,
+                                                      uint64_t until)
+{
+    const struct sp_journal_entry *entry = &ring->entries[position % SP_RING_ENTRIES];
+    size_t most = SP_MIN(ring->end - position, SP_RING_ENTRIES - position % SP_RING_ENTRIES);
+    struct sp_signal *first = &signals[drain->count];
+    struct sp_signal *end = first + SP_MIN(most, BATCH_SIGNALS - drain->count);
+    uint64_t first_ns = time_of(drain, entry);
+    until = SP_MIN(SP_MIN(until, drain->now.ns), first_ns + LONGEST_RUN);
+    if (first_ns < latest.ns || first_ns > until || drain->ns_per_tick > SLOWEST_TICK_NS)
+        return 0;
+
+    uint64_t rate = (uint64_t)(drain->ns_per_tick * (1U << RATE_SHIFT));
+    uint64_t stamp = entry->stamp;
+    uint64_t scaled_ns = 0;
+    uint64_t room = ((until - first_ns) << RATE_SHIFT) / SP_MAX(rate, 1); /* in ticks */
+    uint64_t thread = (uint64_t)ring->index << 8 * offsetof(struct sp_label, in_ns);
+    uint64_t launch = latest.launch;
+    uint64_t sync_ns = latest.sync_ns;
+    struct sp_signal *signal = first;
+#pragma GCC unroll 4
+    for (; signal != end; signal++, entry++) {
+        /* A counter that has gone back gives more than any room. */
+        uint64_t ticks = entry->stamp - stamp;
+        if (entry->label.in_ns || __builtin_sub_overflow(room, ticks, &room))
+            break;
+        stamp += ticks;
+        scaled_ns += ticks * rate;
+        uint64_t word;
+        memcpy(&word, &entry->label, sizeof word);
+        word |= thread;
+        signal->at = (struct sp_moment){launch++, first_ns + (scaled_ns >> RATE_SHIFT), sync_ns};
+        memcpy((char *)signal + offsetof(struct sp_signal, id), &word, sizeof word);
+    }
+    if (signal > first)
+        latest = (struct sp_moment){launch, signal[-1].at.ns, sync_ns};
+    return (size_t)(signal - first);
+}
+
 /* Takes the ring's entries up to the time `until`. */
 static void take_run(struct drain *drain, struct sp_ring *ring, uint64_t until)
 {
@@ -164,6 +206,12 @@ static void take_run(struct drain *drain, struct sp_ring *ring, uint64_t until)
     for (uint64_t ns; (ns = next_time(drain, ring, position)) <= until; position++) {
         const struct sp_journal_entry *entry = &ring->entries[position % SP_RING_ENTRIES];
         struct sp_label label = entry->label;
+        size_t run = label.in_ns ? 0 : take_launches(drain, ring, position, until);
+        if (run > 0) {
+            position += run - 1;
+            note_added(drain, run);
+            continue;
+        }
         if (label.in_ns)
             latest.sync_ns += entry->sync_ns;
         if (holds_every_launch) {
@@ -175,10 +223,7 @@ static void take_run(struct drain *drain, struct sp_ring *ring, uint64_t until)
         signals[drain->count] =
             (struct sp_signal){latest, label.id, ring->index, label.kind, label.traits};
         latest.launch += sp_signal_is_launch(&signals[drain->count]);
-        if (++drain->count == BATCH_SIGNALS) {
-            drain->consume(signals, BATCH_SIGNALS);
-            drain->count = 0;
-        }
+        note_added(drain, 1);
     }
     atomic_store_explicit(&ring->tail, position, memory_order_release);
 }
@@ -204,7 +249,7 @@ static void merge_rings(struct drain *drain)
     }
 }
 
-static double measure_rate(struct reading now)
+static double measure_rate(struct sp_clock_reading now)
 {
     /* A long baseline is precise; a recent one forgets a suspend or a migration. */
     if (now.ns - next_rate_origin.ns > RATE_LIFETIME) {
@@ -220,7 +265,7 @@ struct sp_drained sp_journal_drain(void (*consume)(const struct sp_signal *signa
 {
     for (struct sp_ring *ring = rings; ring; ring = ring->next)
         ring->sure_end = ring->head;
-    struct drain drain = {.now = read_clocks(), .consume = consume};
+    struct drain drain = {.now = sp_clock_read_both(), .consume = consume};
     drain.ns_per_tick = measure_rate(drain.now);
 
     /* busy_since before head: a call that is over by the first read is in the ring by the second.

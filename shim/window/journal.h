@@ -16,12 +16,11 @@
 /* A drain falls due at half full, so that a thread that finds another draining need not wait. */
 #define SP_LARGEST_BUDGET (SP_RING_ENTRIES / 2)
 
-/* The part of a signal that says what happened; eight bytes, copied in one move. */
+/* The part of a signal that says what happened: its last eight bytes, but for the thread. */
 struct sp_label {
     uint32_t id;
+    uint16_t in_ns; /* otherwise the stamp is in ticks, and it is a kernel's launch */
     uint8_t kind, traits;
-    bool in_ns; /* otherwise the stamp is in ticks */
-    uint8_t unused;
 };
 
 struct sp_journal_entry {
@@ -65,8 +64,10 @@ SP_INLINE bool sp_ring_try_append(struct sp_ring *ring, const struct sp_label *l
     if (head >= atomic_load_explicit(&ring->limit, memory_order_acquire))
         return false;
     struct sp_journal_entry *entry = &ring->entries[head % SP_RING_ENTRIES];
-    entry->stamp = sp_ticks();
+    /* In this order, the label's register is free before the counter needs two. */
     memcpy(&entry->label, label, sizeof *label);
+    atomic_signal_fence(memory_order_seq_cst);
+    entry->stamp = sp_ticks();
     atomic_store_explicit(&ring->head, head + 1, memory_order_release);
     return true;
 }

@@ -1,10 +1,12 @@
 #include "window/lifecycle.h"
 
+#include "base/fork.h"
 #include "base/intern.h"
 #include "base/loader.h"
 #include "base/mishap.h"
 #include "base/thread.h"
 #include "collect/python_frames.h"
+#include "collect/sampler.h"
 #include "collect/tool.h"
 #include "trace/file.h"
 #include "trace/json.h"
@@ -13,9 +15,12 @@
 #include "trace/secrets.h"
 #include "window/admission.h"
 #include "window/control.h"
+#include "window/demands.h"
 #include "window/gate.h"
+#include "window/slow/vigil.h"
 #include "window/state.h"
 #include "window/stepper.h"
+#include "window/vitals.h"
 #include "window/writer.h"
 
 #include <errno.h>
@@ -69,7 +74,7 @@ static void configure_once(void)
         const struct sp_recorder *recorder = sp_tool(&sp_config)->recorder;
         if (recorder)
             recorder->configure();
-        if (pthread_atfork(NULL, NULL, after_fork_in_child) != 0 || !sp_loader_exclude_forks())
+        if (!sp_fork_in_child(after_fork_in_child) || !sp_loader_exclude_forks())
             sp_mishap_note_no_memory();
     } else if (sp_config.complaints.length == 0 && !sp_mishap()) {
         sp_settings_free(&sp_config);
@@ -98,6 +103,8 @@ static void describe_process(void)
 {
     struct sp_text members = {0};
     sp_json_string(&members, "command", sp_text_string(&command));
+    if (sp_config.watch)
+        sp_json_bool(&members, "takes_requests", true);
     sp_text_add(&members, ",\"settings\":{");
     const char *separator = "";
     for (enum sp_setting setting = 0; setting < SP_SETTING_COUNT; setting++) {
@@ -140,6 +147,10 @@ static void keep_ledger(void)
         if (exit_ns || refusal || sp_stepper_is_spent())
             break;
         sp_stepper_update();
+        sp_vigil_attend(false);
+        sp_vitals_attend();
+        if (sp_config.watch)
+            sp_demands_poll();
         flush_ledger();
         sp_bell_wait(&wake, ticket, sp_now() + LEDGER_TICK);
     }
@@ -154,11 +165,13 @@ static void keep_ledger(void)
     sp_stepper_finish(exited_at);
     sp_gate_finish();
     sp_identity();
+    sp_vigil_attend(true);
     flush_ledger();
     sp_control_finish();
     sp_state_word = 0;
     sp_writer_finish();
-    const char *why = exited_at ? "the program exited" : "the last window was written";
+    sp_sampler_finish();
+    const char *why = exited_at ? "the program exited" : SP_END_SPENT;
     sp_stepper_sign_off(refusal ? refusal : why);
     flush_ledger();
     sp_mishap_report();
@@ -178,6 +191,7 @@ static void stand_aside(int error)
     sp_control_finish();
     sp_state_word = 0;
     sp_writer_finish();
+    sp_sampler_finish();
 }
 
 static void ledger_main(void)
@@ -214,7 +228,9 @@ static unsigned start_counting(void)
         sp_has_marker(markers, SP_MARKER_AUTO) || sp_has_marker(markers, SP_MARKER_OPTIMIZER);
     /* Registered after the CUDA runtime's own handler, so it runs while CUDA still works. */
     bool can_finish = atexit(sp_lifecycle_exit) == 0 && at_quick_exit(sp_lifecycle_exit) == 0;
-    int error = can_finish && sp_journal_start(every_launch) && sp_stepper_start() ? 0 : ENOMEM;
+    bool is_ready =
+        can_finish && sp_journal_start(every_launch) && sp_stepper_start() && sp_vigil_start();
+    int error = is_ready ? 0 : ENOMEM;
     if (!error) {
         sp_log_set_deferral(sp_ledger_note);
         error = sp_thread_start("stepprof-ledger", ledger_main);
@@ -230,6 +246,7 @@ static unsigned start_counting(void)
         sp_gate_introduce();
     return SP_ON | SP_FIRST_LAUNCH | SP_NOTE_NEXT | (every_launch ? SP_JOURNAL_ALL : 0) |
            (sp_has_marker(markers, SP_MARKER_KERNEL) ? SP_MATCH_KERNELS : 0) |
+           (sp_keeps_evidence(&sp_config) ? SP_TAPING : 0) |
            (uses_sites && sp_python_is_readable() ? SP_SITES_WANTED : 0);
 }
 
@@ -283,6 +300,11 @@ void sp_lifecycle_screen(bool is_launching)
 bool sp_lifecycle_is_selected(void)
 {
     return selected;
+}
+
+void sp_lifecycle_wake(void)
+{
+    sp_bell_ring(&wake);
 }
 
 void sp_lifecycle_cuda_initialised(int result)

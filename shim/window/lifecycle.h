@@ -22,6 +22,8 @@ bool sp_lifecycle_start(void);
 void sp_lifecycle_screen(bool is_launching);
 /* Whether it is certain to be profiled. Until it is, CUPTI must not be loaded. */
 bool sp_lifecycle_is_selected(void);
+/* Brings the ledger thread's next tick forward. */
+void sp_lifecycle_wake(void);
 
 /*
  * Has our threads write what is open, and waits for them while they make progress. It is

@@ -1,6 +1,7 @@
 #include "window/linker.h"
 
 #include "base/clock.h"
+#include "base/order.h"
 #include "base/vec.h"
 #include "collect/cupti_clock.h"
 
@@ -32,25 +33,24 @@ void sp_linker_init(struct sp_linker *linker)
 
 void sp_linker_add_call(struct sp_linker *linker, const struct sp_event *call)
 {
-    sp_progress_call(&linker->progress, call);
+    bool gets_no_record =
+        linker->omits_copies && (call->op == SP_OP_COPY || call->op == SP_OP_MEMSET);
+    /* One that blocks still shows that the work before it has finished. */
+    if (!gets_no_record || call->blocking)
+        sp_progress_call(&linker->progress, call);
+    sp_pauses_add(&linker->pauses, call);
     struct thread *thread =
         sp_op_is_work(call->op) ? sp_map_put(&linker->threads, call->thread) : NULL;
-    if (thread && SP_VEC_PUSH(&thread->calls, *call))
-        linker->calls++;
+    if (!thread || !SP_VEC_PUSH(&thread->calls, *call))
+        return;
+    thread->calls.items[thread->calls.count - 1].recorded |= gets_no_record;
+    linker->calls++;
 }
 
 /* The number of the thread's calls that began at or before `ns`. */
 static size_t calls_until(const struct thread *thread, uint64_t ns)
 {
-    size_t low = 0;
-    for (size_t high = thread->calls.count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (thread->calls.items[middle].start <= ns)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return SP_COUNT_UNTIL(thread->calls.items, thread->calls.count, start, ns);
 }
 
 /* A runtime record encloses the hook's span, and a driver record lies inside it. */
@@ -119,6 +119,7 @@ static struct origin origin_in(const struct sp_event *call)
 
 bool sp_linker_link_api(struct sp_linker *linker, struct sp_event *record)
 {
+    record->stack = sp_pauses_stack(&linker->pauses, record, CLOCK_SLACK);
     struct origin *origin = sp_map_put(&linker->origins, record->correlation);
     if (origin && origin->at != 0) {
         record->at = origin->at;
@@ -132,6 +133,7 @@ bool sp_linker_link_api(struct sp_linker *linker, struct sp_event *record)
     if (call) {
         call->at = call->start;
         record->op = call->op;
+        record->stack = call->stack;
         found = origin_in(call);
         found.shown_by_driver = record->kind == SP_EVENT_DRIVER_API;
     }
@@ -279,12 +281,23 @@ struct pruning {
     uint32_t highest;
 };
 
+/* Ids wrap round within days of a busy job. 0 stands for none, and so comes first. */
+static bool precedes(uint32_t correlation, uint32_t other)
+{
+    return other != 0 && (correlation == 0 || (int32_t)(correlation - other) < 0);
+}
+
+bool sp_linker_has_forgotten(const struct sp_linker *linker, uint32_t correlation)
+{
+    return precedes(correlation, linker->forgotten_through);
+}
+
 static bool is_recent(uint64_t correlation, void *value, void *context)
 {
     struct pruning *pruning = context;
     bool recent = ((const struct origin *)value)->at >= pruning->before;
-    if (!recent)
-        pruning->highest = SP_MAX(pruning->highest, (uint32_t)correlation);
+    if (!recent && !precedes((uint32_t)correlation, pruning->highest))
+        pruning->highest = (uint32_t)correlation;
     return recent;
 }
 
@@ -294,11 +307,14 @@ void sp_linker_prune(struct sp_linker *linker, uint64_t before)
     sp_map_filter(&linker->origins, is_recent, &pruning);
     linker->forgotten_through = pruning.highest;
     sp_progress_all_finished(&linker->progress, before - 1);
+    /* The runtime's call, and so its record, may end a good while after ours. */
+    sp_pauses_forget(&linker->pauses, before - SP_MIN(before, SP_SECOND));
 }
 
 void sp_linker_reset(struct sp_linker *linker, uint64_t closed_ns)
 {
     sp_map_clear(&linker->origins);
+    sp_pauses_forget(&linker->pauses, closed_ns);
     linker->forgotten_through = 0;
     memset(linker->gpu_shift, 0, sizeof linker->gpu_shift);
     sp_progress_all_finished(&linker->progress, closed_ns);

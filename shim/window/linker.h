@@ -6,16 +6,19 @@
 #ifndef SP_WINDOW_LINKER_H
 #define SP_WINDOW_LINKER_H
 
+#include "window/pauses.h"
 #include "window/progress.h"
 
 #define SP_MOST_DEVICES 64
 
 struct sp_linker {
     struct sp_progress progress;
+    struct sp_pauses pauses;
     struct sp_map threads; /* thread id to its work calls, in order, until they are retired */
     struct sp_map origins; /* correlation id to the call that had it */
     size_t calls;
-    uint32_t forgotten_through; /* the highest correlation id that has been pruned */
+    bool omits_copies;          /* copies and memsets get no GPU record, so none is waited for */
+    uint32_t forgotten_through; /* the latest correlation id that has been pruned, or 0 */
     uint64_t gpu_shift[SP_MOST_DEVICES];
 };
 
@@ -25,8 +28,9 @@ void sp_linker_init(struct sp_linker *linker);
 void sp_linker_add_call(struct sp_linker *linker, const struct sp_event *call);
 
 /*
- * Sets `at`. The record's call must have been added by now if it ever will be. False for the second
- * of a runtime record and the driver record inside it, so that a launch is shown once.
+ * Sets `at` and `stack`. The record's call must have been added by now if it ever will be. False
+ * for the second of a runtime record and the driver record inside it, so that a launch is shown
+ * once.
  */
 bool sp_linker_link_api(struct sp_linker *linker, struct sp_event *record);
 /* Sets `at`, unless the API record has yet to come. */
@@ -60,6 +64,8 @@ void sp_linker_each_call(struct sp_linker *linker, void (*visit)(struct sp_event
 
 /* Forgets the correlation ids of calls before `before`. */
 void sp_linker_prune(struct sp_linker *linker, uint64_t before);
+/* Whether a GPU record with this id can no longer be linked. */
+bool sp_linker_has_forgotten(const struct sp_linker *linker, uint32_t correlation);
 /* A collection is over, and the next one's ids may start again. Later calls stay. */
 void sp_linker_reset(struct sp_linker *linker, uint64_t closed_ns);
 

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "collect/tool.h"
 #include "trace/output.h"
+#include "window/replies.h"
 #include "window/state.h"
 #include "window/stepper.h"
 #include "window/window.h"
@@ -26,6 +27,7 @@ static SP_VEC(struct sp_event) open_ranges;
 static SP_VEC(struct sp_notice) gaps;
 static SP_VEC(struct sp_loss) losses;
 static SP_VEC(struct stray) strays;
+static uint64_t attached_at;
 static _Atomic uint32_t windows_over;
 static struct sp_window *unsettled; /* takes the drafts while there is no window */
 static bool unsettled_is_needed;
@@ -41,8 +43,10 @@ static struct sp_window *window_with_id(uint32_t id)
 
 static void begin_step(const struct sp_notice *notice)
 {
-    SP_VEC_EACH (window, &windows)
-        sp_window_end_step(*window, notice->ns);
+    SP_VEC_EACH (window, &windows) {
+        if (!(*window)->timed)
+            sp_window_end_step(*window, notice->ns);
+    }
     if (notice->window == 0)
         return;
     struct sp_window *window = window_with_id(notice->window);
@@ -51,8 +55,12 @@ static void begin_step(const struct sp_notice *notice)
         return;
     }
     window = sp_window_open(notice->window, notice->phase, notice->number, notice->ns);
-    if (window && SP_VEC_PUSH(&windows, window))
+    if (window && SP_VEC_PUSH(&windows, window)) {
+        window->request = notice->request;
+        window->timed = notice->timed;
         return;
+    }
+    sp_reply(notice->request, SP_REPLY_REFUSED, "memory ran out");
     if (window)
         sp_window_discard(window);
     windows_over++;
@@ -71,15 +79,26 @@ static void end_window(const struct sp_notice *notice)
     struct sp_window *window = window_with_id(notice->window);
     if (!window)
         return;
+    if (sp_window_end(window) == SP_NEVER) {
+        window->ended_by_exit = notice->at_exit;
+        window->ended_by_cap = notice->at_cap;
+    }
     sp_window_end_step(window, notice->ns);
     window->ended = true;
     if (!window->reason)
         window->reason = notice->reason;
 }
 
+/* All but the timed ones, which no count has a part in. */
 static void discard_windows(void)
 {
+    size_t kept = 0;
     SP_VEC_EACH (entry, &windows) {
+        if ((*entry)->timed) {
+            windows.items[kept++] = *entry;
+            continue;
+        }
+        sp_reply((*entry)->request, SP_REPLY_RECOUNTED, sp_reply_shortfall(SP_END_RECOUNT, 0));
         /* What it took early, for want of room, is gone for the window that replaces it. */
         const struct sp_summary *taken = &(*entry)->summary;
         sp_router_loss(&(struct sp_loss){taken->kernels + taken->copies + taken->memsets,
@@ -87,7 +106,7 @@ static void discard_windows(void)
         sp_window_discard(*entry);
         windows_over++;
     }
-    SP_VEC_FREE(&windows);
+    SP_VEC_TRUNCATE(&windows, kept);
 }
 
 void sp_router_notice(const struct sp_notice *notice)
@@ -100,6 +119,8 @@ void sp_router_notice(const struct sp_notice *notice)
         end_window(notice);
     else if (notice->kind == SP_NOTICE_RECOUNT)
         discard_windows();
+    else if (notice->kind == SP_NOTICE_ATTACHED)
+        attached_at = notice->ns;
     else
         (void)SP_VEC_PUSH(&gaps, *notice);
 }
@@ -260,7 +281,10 @@ enum sp_route sp_router_call(const struct sp_event *call, bool linked)
         note_stray_call(call);
     if (place.window && sp_op_is_launch(call->op)) {
         place.window->summary.launches++;
-        place.window->summary.launches_recorded += call->recorded;
+        /* A graph may hold nothing but copies. */
+        bool may_be_silent =
+            linked && call->op == SP_OP_GRAPH && !sp_collects(&sp_config, SP_COLLECT_COPIES);
+        place.window->summary.launches_recorded += call->recorded || may_be_silent;
     }
     return linked && place.window ? SP_ROUTE_WRITTEN : write_event(place, call);
 }
@@ -285,6 +309,7 @@ static void close_window(struct sp_window *window)
             window->reason_was_said = gap->said;
         }
     }
+    window->attached_at = attached_at;
     sp_window_close(window);
     windows_over++;
 }
@@ -293,6 +318,7 @@ void sp_router_close_until(uint64_t ns)
 {
     for (size_t i = 0; i < windows.count;) {
         struct sp_window *window = windows.items[i];
+        sp_window_add_counters(window);
         if (window->full && !window->ended)
             sp_stepper_cut(window->id);
         if (window->ended && sp_window_end(window) <= ns) {

@@ -3,33 +3,48 @@
 #include "base/intern.h"
 #include "base/kernel_name.h"
 
-#include <stdatomic.h>
 #include <stdlib.h>
 
 #define MOST_NAMES 16
 #define NAME_COLUMNS 60
 
 static const char *_Atomic lists[SP_SEEN_KINDS][MOST_NAMES];
-static atomic_bool stopped[SP_SEEN_KINDS];
+atomic_bool sp_seen_closed[SP_SEEN_KINDS];
 
 void sp_seen_add(enum sp_seen_kind kind, const char *name)
 {
     const char *_Atomic *names = lists[kind];
-    if (stopped[kind] || names[MOST_NAMES - 1])
+    if (sp_seen_is_closed(kind))
         return;
     for (size_t i = 0; i < MOST_NAMES; i++) {
         const char *known = names[i];
         if (!known && atomic_compare_exchange_strong(&names[i], &known, sp_intern(name)))
-            return;
+            break;
         if (strcmp(known, name) == 0)
-            return;
+            break;
     }
+    if (names[MOST_NAMES - 1])
+        sp_seen_stop(kind);
+}
+
+bool sp_seen_wants(enum sp_seen_kind kind, const char *name)
+{
+    if (sp_seen_is_closed(kind))
+        return false;
+    for (size_t i = 0; i < MOST_NAMES; i++) {
+        const char *known = lists[kind][i];
+        if (!known)
+            return true;
+        if (*known == *name && strcmp(known, name) == 0)
+            break;
+    }
+    return false;
 }
 
 void sp_seen_stop(enum sp_seen_kind kind)
 {
-    if (!stopped[kind])
-        stopped[kind] = true;
+    if (!sp_seen_is_closed(kind))
+        sp_seen_closed[kind] = true;
 }
 
 bool sp_text_seen(struct sp_text *text, enum sp_seen_kind kind)

@@ -18,6 +18,7 @@ enum sp_state_bit {
     SP_RECORDING = 1 << 7,     /* collection is on, so calls become events */
     SP_SITES_WANTED = 1 << 8,  /* with SP_JOURNAL_ALL: it needs their Python sites too */
     SP_GATING = 1 << 9,        /* an outside tool is on, or a window is near */
+    SP_TAPING = 1 << 10,       /* SLOW is set, so every call goes on its thread's tape */
 };
 
 /* With any of these set, a launch leaves the idle path. */

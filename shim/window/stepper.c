@@ -3,13 +3,15 @@
 #include "trace/inbox.h"
 #include "trace/json.h"
 #include "trace/ledger.h"
+#include "window/collection.h"
 #include "window/control.h"
-#include "window/cost.h"
 #include "window/coverage.h"
 #include "window/explain.h"
 #include "window/lifecycle.h"
+#include "window/replies.h"
 #include "window/router.h"
 #include "window/state.h"
+#include "window/step_times.h"
 
 #include <pthread.h>
 #include <signal.h>
@@ -38,15 +40,9 @@ static struct {
 } step;
 static uint64_t steps[SP_PHASE_COUNT];
 static uint64_t trailing_steps;
-static struct sp_cost cost;
+static bool is_exiting; /* no marker is to come */
 
-static struct {
-    bool on, wanted;
-    uint64_t first_began;  /* the start of the first collection, or 0 */
-    uint64_t usable_from;  /* earlier records were never collected, or have been handed on */
-    uint64_t needed_until; /* the end of the last window */
-    uint64_t settled;
-} collection;
+static struct sp_collection collection;
 
 /* With an outside tool there is no collection; the gate is told what to aim for. */
 static struct sp_edges edges;
@@ -73,39 +69,46 @@ static void notify_launches(const struct sp_moment *at)
                                   .ns = at->ns});
 }
 
-static void measure_step(uint64_t ns)
+static struct sp_ended_step step_until(const struct sp_moment *at)
 {
-    uint64_t idle_since = sp_control_idle_since();
-    bool before = collection.first_began == 0 || step.start.ns + ns <= collection.first_began;
-    if (step.was_kept)
-        sp_cost_add(&cost, SP_COST_DURING, ns);
-    else if (before && steps[step.phase] > 1) /* the first step includes set-up */
-        sp_cost_add(&cost, SP_COST_BEFORE, ns);
-    else if (!before && sp_plan_done(&plan) && step.start.ns >= idle_since &&
-             cost.count[SP_COST_AFTER] < SP_COST_SAMPLES)
-        sp_cost_add(&cost, SP_COST_AFTER, ns);
+    return (struct sp_ended_step){
+        .phase = step.phase,
+        .number = step.number,
+        .start_ns = step.start.ns,
+        .dur_ns = at->ns - SP_MIN(at->ns, step.start.ns),
+        .sync_ns = at->sync_ns - step.start.sync_ns,
+        .launches = at->launch - SP_MIN(at->launch, step.start.launch),
+    };
 }
 
-static void end_step(const struct sp_moment *at)
+static struct sp_step_setting step_setting(bool ends_phase)
+{
+    return (struct sp_step_setting){
+        .is_first = steps[step.phase] <= 1,
+        .is_last = ends_phase,
+        .ended_by_exit = is_exiting,
+        .was_kept = step.was_kept,
+        .is_collecting = collection.on,
+        .ranges_done = sp_plan_done(&plan),
+    };
+}
+
+static void end_step(const struct sp_moment *at, bool ends_phase)
 {
     if (!step.running)
         return;
     step.running = false;
-    struct sp_ledger_step line = {
-        .phase = step.phase,
-        .step = step.number,
-        .first_launch = step.start.launch,
-        .launches = at->launch - SP_MIN(at->launch, step.start.launch),
-        .start_ns = step.start.ns,
-        .dur_ns = at->ns - SP_MIN(at->ns, step.start.ns),
-        .sync_ns = at->sync_ns - step.start.sync_ns,
-    };
+    struct sp_ended_step ended = step_until(at);
+    struct sp_step_setting setting = step_setting(ends_phase);
     notify_launches(at);
-    if (step.phase != SP_PHASE_EVAL || step.was_kept)
-        measure_step(line.dur_ns);
-    trailing_steps += sp_plan_done(&plan);
+    if (!(sp_config.discrete_phases & 1U << step.phase))
+        sp_step_times_add_span(&ended, setting);
+    sp_step_times_add_whole(&ended, setting);
+    trailing_steps += setting.ranges_done;
     if (sp_config.watch || trailing_steps <= TRAILING_LINES)
-        sp_ledger_step(&line);
+        sp_ledger_step(&(struct sp_ledger_step){ended.phase, ended.number, step.start.launch,
+                                                ended.launches, ended.start_ns, ended.dur_ns,
+                                                ended.sync_ns});
 }
 
 static void on_range_end(const struct sp_plan_entry *entry, enum sp_plan_end why, uint64_t ns)
@@ -114,32 +117,33 @@ static void on_range_end(const struct sp_plan_entry *entry, enum sp_plan_end why
         sp_explain_miss(&sp_config, entry, recounted);
         return;
     }
+    bool is_demand = entry == &plan.demand.entry;
+    if (is_demand && plan.demand.asked.timed)
+        collection.timed.ended = ns;
     collection.needed_until = SP_MAX(collection.needed_until, ns);
-    notify((struct sp_notice){.kind = SP_NOTICE_WINDOW_END,
-                              .window = entry->window,
-                              .ns = ns,
-                              .reason = sp_explain_end(entry, why)});
+    notify((struct sp_notice){
+        .kind = SP_NOTICE_WINDOW_END,
+        .window = entry->window,
+        .ns = ns,
+        .reason = is_demand ? sp_reply_shortfall(why, entry->missed) : sp_explain_end(entry, why),
+        .at_exit = is_exiting,
+        .at_cap = why != SP_END_REACHED && why != SP_END_EXIT && why != SP_END_BACKLOG});
 }
 
-static void begin_collection(uint64_t since)
+static void check_congestion(void)
 {
-    collection.on = true;
-    collection.usable_from = since;
-    collection.needed_until = 0;
-    if (collection.first_began == 0)
-        collection.first_began = since;
-    sp_control_begin();
+    plan.congested = (int32_t)(plan.windows - sp_router_windows_over()) >= MOST_UNWRITTEN_WINDOWS;
 }
 
 static uint32_t collect_step(enum sp_phase phase, uint64_t number, const struct sp_moment *at)
 {
     bool in_time = at->ns >= (collection.on ? collection.usable_from : waiting_call_ns);
-    plan.congested = (int32_t)(plan.windows - sp_router_windows_over()) >= MOST_UNWRITTEN_WINDOWS;
+    check_congestion();
     if (sp_inbox_is_choked())
         sp_plan_relieve(&plan, at->ns);
     uint32_t window = sp_plan_step(&plan, phase, number, at->ns, in_time);
     if (window && !collection.on)
-        begin_collection(waiting_call_ns);
+        sp_collection_begin(&collection, waiting_call_ns);
     return window;
 }
 
@@ -153,14 +157,16 @@ static uint32_t gate_step(enum sp_phase phase, uint64_t number, const struct sp_
 static void on_step(void *context, enum sp_phase phase, uint64_t number, const struct sp_moment *at)
 {
     (void)context;
-    end_step(at);
+    end_step(at, phase != step.phase);
     uint32_t window = (sp_is_gating(&sp_config) ? gate_step : collect_step)(phase, number, at);
+    bool is_demanded = plan.keeping == &plan.demand.entry;
     if (window || step.window)
         notify((struct sp_notice){.kind = SP_NOTICE_STEP,
                                   .window = window,
                                   .phase = phase,
                                   .number = number,
                                   .launch = at->launch,
+                                  .request = is_demanded ? plan.demand.asked.id : 0,
                                   .ns = at->ns});
     step.running = true;
     step.window = window;
@@ -174,6 +180,9 @@ static void on_step(void *context, enum sp_phase phase, uint64_t number, const s
 static void on_exit_from_step(enum sp_phase phase, const struct sp_moment *at)
 {
     notify_launches(at);
+    struct sp_ended_step span = step_until(at);
+    if (step.running && step.phase == phase)
+        sp_step_times_add_span(&span, step_setting(false));
     step.window = 0;
     sp_plan_exit(&plan, phase, SP_MAX(at->ns, step.start.ns));
 }
@@ -190,15 +199,13 @@ static void on_recount(void *context, const char *why)
     sp_log(explained ? SP_LOG_INFO : SP_LOG_DEBUG, "the step count was revised: %s", why);
     recounted = recounted || explained;
     explained = step.running = false;
+    step.number = 0;
     step.window = 0;
     trailing_steps = 0;
-    cost = (struct sp_cost){0};
+    sp_step_times_recount();
     sp_plan_rearm(&plan);
     sp_edges_recount(&edges);
-    if (collection.on) {
-        collection.usable_from = SP_MAX(collection.usable_from, collection.settled);
-        collection.needed_until = 0;
-    }
+    sp_collection_recount(&collection);
     if (collection.on || sp_is_gating(&sp_config))
         notify((struct sp_notice){.kind = SP_NOTICE_RECOUNT});
 }
@@ -209,7 +216,9 @@ bool sp_stepper_start(void)
     if (!sp_counter_init(&counter, &sp_config, &sink))
         return false;
     counter.on_exit = on_exit_from_step;
-    return sp_plan_init(&plan, &sp_config, on_range_end);
+    bool has_plan = sp_plan_init(&plan, &sp_config, on_range_end);
+    plan.on_demand_end = sp_reply_end;
+    return has_plan;
 }
 
 static void consume(const struct sp_signal *signals, size_t count)
@@ -231,21 +240,6 @@ static void set_budget(uint64_t turns)
     sp_journal_set_budget(launches, turns);
 }
 
-static void publish_horizon(uint64_t known_ns)
-{
-    /*
-     * While a recount is likely, records wait, so that the corrected steps still find them. They
-     * also wait for the first launch, which fixes the rank that names their file.
-     */
-    bool can_go = counter.outlook.final && !(sp_state() & SP_FIRST_LAUNCH);
-    if (finished)
-        collection.settled = known_ns;
-    else if (can_go || !collection.wanted)
-        collection.settled =
-            SP_MAX(collection.settled, SP_MIN(counter.outlook.settled_ns, known_ns));
-    sp_inbox_advance(known_ns, collection.settled);
-}
-
 static void attend_gate(void)
 {
     if (collection.wanted || gate_is_busy)
@@ -259,6 +253,9 @@ static void act(struct sp_drained drained)
     struct sp_plan_need need = {.turns = UINT64_MAX};
     if (!finished) {
         sp_plan_check_time(&plan, drained.known_ns);
+        /* Not by `known_ns`, which stands still while a call is stalled. */
+        sp_plan_check_demand(&plan, &counter, drained.now.ns);
+        sp_collection_begin_timed_if_due(&collection, &plan, drained.now.ns);
         need = sp_plan_need(&plan, &counter);
     }
     bool matters = step.window || collection.needed_until > 0 || plan.entries.count == 0;
@@ -272,10 +269,11 @@ static void act(struct sp_drained drained)
         attend_gate();
     } else if (need.collect && !collection.on) {
         uint64_t unseen = SP_MAX(drained.known_ns, last_signal_ns + 1);
-        begin_collection(SP_MIN(waiting_call_ns, unseen));
+        sp_collection_begin(&collection, SP_MIN(waiting_call_ns, unseen));
     }
     if (collection.on)
-        publish_horizon(drained.known_ns);
+        sp_collection_settle(&collection, &plan, finished ? NULL : &counter.outlook,
+                             drained.known_ns);
     set_budget(need.turns);
 }
 
@@ -362,11 +360,44 @@ struct sp_aim sp_stepper_aim(bool is_launch, uint64_t *launches)
 void sp_stepper_gate_moved(uint64_t launch, bool covering, bool busy)
 {
     pthread_mutex_lock(&lock);
-    if (covering && collection.first_began == 0)
-        collection.first_began = sp_now();
+    if (covering)
+        sp_step_times_note_profiling(sp_now());
     sp_coverage_switched(launch, covering);
     gate_is_busy = busy;
+    sp_step_times_note_gate(busy);
     attend_gate();
+    pthread_mutex_unlock(&lock);
+}
+
+enum sp_reply sp_stepper_demand(const struct sp_demand *demand)
+{
+    pthread_mutex_lock(&lock);
+    /* First, so that no thread runs on to the warm-up under a budget from before the demand. */
+    set_budget(1);
+    struct sp_drained drained = sp_journal_drain(consume);
+    struct sp_verdict verdict = {.reply = SP_REPLY_REFUSED};
+    check_congestion();
+    if (finished)
+        verdict.why = "it has stopped counting";
+    else if (sp_is_gating(&sp_config))
+        verdict.why = "PROFILE_STEP_TOOL names an outside tool, which takes only RANGE or SCHEDULE";
+    else
+        verdict = sp_plan_demand(&plan, &counter, demand);
+    if (verdict.reply == SP_REPLY_ACCEPTED)
+        collection.timed.asked = collection.timed.attaching_until = drained.now.ns;
+    sp_reply_verdict(demand->id, &verdict);
+    act(drained);
+    pthread_mutex_unlock(&lock);
+    return verdict.reply;
+}
+
+void sp_stepper_withdraw(uint64_t request)
+{
+    pthread_mutex_lock(&lock);
+    struct sp_drained drained = sp_journal_drain(consume);
+    if (plan.demand.asked.id == request)
+        sp_plan_withdraw(&plan, drained.now.ns);
+    act(drained);
     pthread_mutex_unlock(&lock);
 }
 
@@ -377,10 +408,29 @@ void sp_stepper_cut(uint32_t window)
     pthread_mutex_unlock(&lock);
 }
 
+struct sp_usual_steps sp_stepper_usual_steps(enum sp_phase phase)
+{
+    pthread_mutex_lock(&lock);
+    struct sp_usual_steps copy = *sp_step_times_usual(phase);
+    pthread_mutex_unlock(&lock);
+    return copy;
+}
+
+struct sp_whereabouts sp_stepper_whereabouts(void)
+{
+    pthread_mutex_lock(&lock);
+    struct sp_drained drained = sp_journal_drain(consume);
+    act(drained);
+    struct sp_whereabouts at = {step.phase, step.running ? step.number : 0, step.start.ns,
+                                drained.now.launch};
+    pthread_mutex_unlock(&lock);
+    return at;
+}
+
 bool sp_stepper_ranges_done(void)
 {
     pthread_mutex_lock(&lock);
-    bool done = sp_plan_done(&plan) && !finished;
+    bool done = sp_plan_done(&plan) && !sp_plan_has_demand(&plan) && !finished;
     pthread_mutex_unlock(&lock);
     return done;
 }
@@ -389,7 +439,7 @@ bool sp_stepper_is_spent(void)
 {
     pthread_mutex_lock(&lock);
     bool spent = !sp_config.watch && sp_plan_done(&plan) && !collection.on && !gate_is_busy &&
-                 cost.count[SP_COST_AFTER] >= SP_COST_SAMPLES &&
+                 sp_step_times_cost()->count[SP_COST_AFTER] >= SP_COST_SAMPLES &&
                  ((counter.outlook.final && !provisional) || trailing_steps > PATIENCE_STEPS);
     pthread_mutex_unlock(&lock);
     return spent;
@@ -402,7 +452,8 @@ void sp_stepper_finish(uint64_t exit_ns)
     if (exit_ns && !finished) {
         sp_counter_finish(&counter);
         drained.now.ns = SP_MAX(exit_ns, last_signal_ns + 1);
-        end_step(&drained.now);
+        is_exiting = true;
+        end_step(&drained.now, true);
         sp_plan_finish(&plan, drained.now.ns);
         sp_explain_unreached(&plan, &counter, steps, drained.now.launch);
     }
@@ -424,13 +475,12 @@ void sp_stepper_abandon(void)
 void sp_stepper_sign_off(const char *why)
 {
     pthread_mutex_lock(&lock);
-    sp_cost_report(&cost, sp_control_left_cupti_attached());
+    sp_cost_report(sp_step_times_cost(), sp_control_left_cupti_attached());
     struct sp_text members = {0};
     sp_json_number(&members, "steps",
                    steps[SP_PHASE_LOOP] + steps[SP_PHASE_TRAIN] + steps[SP_PHASE_EVAL]);
     sp_json_string(&members, "why", why);
-    if (!members.failed)
-        sp_ledger_line("end", sp_text_string(&members));
+    sp_ledger_line("end", &members);
     sp_text_free(&members);
     pthread_mutex_unlock(&lock);
 }

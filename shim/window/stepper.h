@@ -6,6 +6,7 @@
 #define SP_WINDOW_STEPPER_H
 
 #include "steps/edges.h"
+#include "window/cost.h"
 #include "window/journal.h"
 
 /* False if memory has run out. */
@@ -27,8 +28,23 @@ struct sp_aim sp_stepper_aim(bool is_launch, uint64_t *launches);
 /* From that launch on, the tool is `covering` or not. While `busy`, it has yet to be stopped. */
 void sp_stepper_gate_moved(uint64_t launch, bool covering, bool busy);
 
+/* As sp_plan_demand(), with the answer in the ledger too. Only under WATCH. */
+enum sp_reply sp_stepper_demand(const struct sp_demand *demand);
+/* Ends the demand of that request, if it is still under way. */
+void sp_stepper_withdraw(uint64_t request);
+
 /* The window has reached MAX_MB. */
 void sp_stepper_cut(uint32_t window);
+
+struct sp_usual_steps sp_stepper_usual_steps(enum sp_phase phase);
+
+struct sp_whereabouts {
+    enum sp_phase phase;
+    uint64_t step, step_start_ns; /* `step` is 0 if none is running */
+    uint64_t launches;            /* so far */
+};
+
+struct sp_whereabouts sp_stepper_whereabouts(void);
 
 bool sp_stepper_ranges_done(void);
 /* Whether there is nothing left to count for. */

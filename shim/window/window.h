@@ -5,6 +5,8 @@
 #include "analysis/summary.h"
 #include "base/phase.h"
 #include "trace/timeline.h"
+#include "window/digest.h"
+#include "window/gauges.h"
 
 struct sp_window_step {
     uint64_t number;
@@ -16,20 +18,26 @@ struct sp_window_step {
 struct sp_window {
     uint32_t id;
     enum sp_phase phase;
+    uint64_t request; /* of `stepprof capture`, or 0 */
+    bool timed;       /* its one step is a stretch of time, and it has no phase */
     SP_VEC(struct sp_window_step) steps; /* never empty; other phases may run between them */
     bool ended;
-    bool full;          /* MAX_MB: it takes no more steps or events */
-    uint64_t cut_step;  /* the first that lost an event to MAX_MB, or 0 */
-    const char *reason; /* why it is incomplete, or NULL */
+    bool ended_by_exit, ended_by_cap; /* and so was its last step */
+    bool full;                        /* MAX_MB: it takes no more steps or events */
+    uint64_t cut_step;                /* the first that lost an event to MAX_MB, or 0 */
+    const char *reason;               /* why it is incomplete, or NULL */
     bool reason_was_said;
 
+    uint64_t attached_at; /* when CUPTI was ready for its collection, or 0 */
     uint32_t first_correlation, last_correlation;
     bool lacks_record;             /* one of its calls has had no GPU record */
     uint64_t host_start, host_end; /* of all the calls written */
     size_t steps_written;          /* through the last that has an event */
     SP_VEC(struct sp_event) clipped_ranges;
 
+    struct sp_gauges gauges;
     struct sp_summary summary;
+    struct sp_digest digest;
     bool has_timeline;
     struct sp_timeline timeline; /* all zeros until then */
 };
@@ -53,6 +61,9 @@ void sp_window_draft(struct sp_window *window, const struct sp_window_step *step
                      struct sp_event *event);
 /* An NVTX range, which may reach outside the window; `end` is SP_NEVER if it is still open. */
 void sp_window_add_range(struct sp_window *window, const struct sp_event *range);
+
+/* Writes the counters, as far as its calls have been written. */
+void sp_window_add_counters(struct sp_window *window);
 
 /* Finishes the file and reports it to the ledger and the user. Both free the window. */
 void sp_window_close(struct sp_window *window);

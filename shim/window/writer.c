@@ -44,10 +44,10 @@ static void take_event(struct sp_event *event)
 {
     if (event->kind == SP_EVENT_CALL) {
         sp_linker_add_call(&linker, event);
-        if (!sp_op_is_sync(event->op))
+        if (!sp_op_is_sync(event->op) && event->op != SP_OP_OTHER)
             return;
         event->at = event->end;
-    } else if (sp_event_is_nvtx(event)) {
+    } else if (sp_event_is_nvtx(event) || event->kind == SP_EVENT_ALLOCATION) {
         event->at = event->start;
     }
     hold(event);
@@ -145,7 +145,7 @@ static void sweep_spool(uint64_t horizon, bool expire_orphans)
     spool_bytes = 0;
     SP_VEC_EACH (event, &spool) {
         if (event->kind == SP_EVENT_GPU && event->at == 0 &&
-            (expire_orphans || event->correlation < linker.forgotten_through)) {
+            (expire_orphans || sp_linker_has_forgotten(&linker, event->correlation))) {
             sp_linker_correct_clock(&linker, event);
             sp_router_orphan(event);
         } else if (!is_due(event, horizon)) {
@@ -262,6 +262,7 @@ static void sync_to_disk(bool is_collecting)
 static void writer_main(void)
 {
     sp_linker_init(&linker);
+    linker.omits_copies = !sp_collects(&sp_config, SP_COLLECT_COPIES);
     sp_demangler_load();
     uint64_t synced_at = 0;
     for (;;) {

@@ -10,20 +10,29 @@ $(BUILD)/obj/tests/bench/%.c.o: tests/bench/%.c
 $(BENCH)/libcuda.so.1: $(BUILD)/obj/tests/bench/null_driver.c.o
 	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-Bsymbolic,-soname,$(@F) -o $@ $^
 
-$(BENCH)/libempty.so: $(BUILD)/obj/tests/bench/empty_wrapper.c.o
-	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-Bsymbolic -o $@ $^ -ldl
-
 $(BENCH)/launch-loop: $(BUILD)/obj/tests/bench/launch_loop.c.o $(BENCH)/libcuda.so.1
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -pthread
 
 $(BENCH)/liblaunch_loop.so: $(BUILD)/obj/tests/bench/launch_loop.c.o $(BENCH)/libcuda.so.1
-	$(CC) $(CFLAGS) $(LDFLAGS) -shared -o $@ $^
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -o $@ $^ -pthread
+
+$(BENCH)/annotated-job: $(BUILD)/obj/tests/bench/annotated_job.c.o $(BUILD)/sim/libcuda.so.1
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -Xlinker -rpath='$$ORIGIN/../sim' -ldl -pthread
+
+$(BENCH)/libcounting.so: $(BUILD)/obj/tests/bench/counting.c.o
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -o $@ $^ -ldl
+
+# Peers are installed by the tests' own Python, which a quick run does without.
+BENCH_IS_QUICK = $(filter --quick,$(BENCH_ARGS))
+BENCH_PYTHON = $(if $(BENCH_IS_QUICK),python3,$(VENV)/bin/python)
+bench: $(if $(BENCH_IS_QUICK),,$(TEST_TOOLS))
 
 .PHONY: bench bench-programs
-bench-programs: $(BENCH)/launch-loop $(BENCH)/liblaunch_loop.so $(BENCH)/libempty.so
+bench-programs: $(BENCH)/launch-loop $(BENCH)/liblaunch_loop.so $(BENCH)/annotated-job \
+	$(BENCH)/libcounting.so
 
-bench: lib sim bench-programs $(BUILD)/e2e/hosts/flood ## measure what the library adds to each launch
-	@scripts/require python
-	@python3 tests/bench/bench.py "$(BUILD)" $(BENCH_ARGS)
+bench: cli sim bench-programs $(BUILD)/e2e/hosts/flood ## measure stepprof against its targets and its peers
+	@scripts/require python valgrind $(if $(BENCH_IS_QUICK),,ip)
+	@$(BENCH_PYTHON) tests/bench/bench.py "$(BUILD)" $(BENCH_ARGS)
 
 -include $(wildcard $(BUILD)/obj/tests/bench/*.d)

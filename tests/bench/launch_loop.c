@@ -3,6 +3,8 @@
 
 #include <cuda.h>
 #include <err.h>
+#include <pthread.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,38 +19,47 @@
 #endif
 
 enum {
-    LAUNCHES_PER_STEP = 1000,
+    MOST_LAUNCHES = 10000,
+    MOST_THREADS = 8,
     MAX_KERNELS_PER_STAGE = 16,
-    /* Stands for the wait for the GPU, and holds the rate under 500,000 launches a second. */
-    STEP_REST_MICROSECONDS = 2000,
+    /* Stands for the wait for the GPU, and holds a thread under 500,000 launches a second. */
+    REST_MICROSECONDS_PER_LAUNCH = 2,
 };
 
+/* The first is one launch, and the last takes what is left. */
 static const struct {
     const char *name;
-    int kernels, launches;
+    int kernels, percent;
 } stages[] = {
-    {"embedding", 1, 1},
-    {"forward", 16, 320},
-    {"backward", 16, 640},
-    {"adam_update", 3, 39},
+    {"embedding", 1, 0},
+    {"forward", 16, 32},
+    {"backward", 16, 64},
+    {"adam_update", 3, 0},
 };
 #define STAGE_COUNT (sizeof stages / sizeof *stages)
 
-static CUfunction sequence[LAUNCHES_PER_STEP];
+static int launches, threads, stage_starts[STAGE_COUNT + 1];
+static CUfunction sequence[MOST_LAUNCHES];
 static __typeof__(cuLaunchKernel) *looked_up_launch;
+static __typeof__(cuLaunchKernelEx) *looked_up_launch_ex;
 static __typeof__(cuStreamSynchronize) *looked_up_sync;
 
-static void prepare_sequence(void)
+/* With `has_products`, one kernel in four of the passes is named as cuBLAS would. */
+static void prepare_sequence(bool has_products)
 {
-    static char names[STAGE_COUNT][MAX_KERNELS_PER_STAGE][32];
-    CUfunction *next = sequence;
-
+    static char names[STAGE_COUNT][MAX_KERNELS_PER_STAGE][48];
+    int next = 0;
     for (size_t stage = 0; stage < STAGE_COUNT; stage++) {
-        for (int i = 0; i < stages[stage].launches; i++) {
+        int count = stage == 0 ? 1 : launches * stages[stage].percent / 100;
+        stage_starts[stage + 1] = count ? next + count : launches;
+        for (int i = 0; next < stage_starts[stage + 1]; i++) {
             int kernel = i % stages[stage].kernels;
             char *name = names[stage][kernel];
-            snprintf(name, sizeof **names, "%s_%d", stages[stage].name, kernel);
-            cuModuleGetFunction(next++, NULL, name);
+            if (has_products && stages[stage].percent && kernel % 4 == 1)
+                snprintf(name, sizeof **names, "ampere_sgemm_%zux%d_tn", 64 * stage, 32 * kernel);
+            else
+                snprintf(name, sizeof **names, "%s_%d", stages[stage].name, kernel);
+            cuModuleGetFunction(&sequence[next++], NULL, name);
         }
     }
 }
@@ -63,25 +74,30 @@ static void *look_up(const char *name)
 
 static void step_by_symbol(void)
 {
-    for (int i = 0; i < LAUNCHES_PER_STEP; i++)
+    for (int i = 0; i < launches; i++)
         cuLaunchKernel(sequence[i], 1, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL);
     cuStreamSynchronize(NULL);
 }
 
 static void step_by_lookup(void)
 {
-    for (int i = 0; i < LAUNCHES_PER_STEP; i++)
+    for (int i = 0; i < launches; i++)
         looked_up_launch(sequence[i], 1, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL);
+    looked_up_sync(NULL);
+}
+
+static void step_by_ex(void)
+{
+    static const CUlaunchConfig config = {.gridDimX = 1, .blockDimX = 1};
+    for (int i = 0; i < launches; i++)
+        looked_up_launch_ex(&config, sequence[i], NULL, NULL);
     looked_up_sync(NULL);
 }
 
 /* These and measure() are for python_loop.py. */
 void launch_stage(int stage)
 {
-    int first = 0;
-    for (int i = 0; i < stage; i++)
-        first += stages[i].launches;
-    for (int i = first; i < first + stages[stage].launches; i++)
+    for (int i = stage_starts[stage]; i < stage_starts[stage + 1]; i++)
         looked_up_launch(sequence[i], 1, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL);
 }
 
@@ -90,54 +106,107 @@ void end_step(void)
     looked_up_sync(NULL);
 }
 
-static double read_ns(clockid_t clock)
+static int64_t read_ns(clockid_t clock)
 {
     struct timespec now;
     clock_gettime(clock, &now);
-    return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
+    return now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
-static double other_threads_cpu_ns(void)
+static void (*take_step)(void);
+static int warm_steps, timed_steps;
+static pthread_barrier_t together;
+/* The launching threads' CPU time in the timed steps that went to anything but those steps. */
+static _Atomic int64_t resting_ns;
+
+static void take_steps(int count)
 {
-    double own = read_ns(CLOCK_THREAD_CPUTIME_ID);
-    return read_ns(CLOCK_PROCESS_CPUTIME_ID) - own;
+    int64_t resting = -read_ns(CLOCK_THREAD_CPUTIME_ID);
+    for (int i = 0; i < count; i++) {
+        pthread_barrier_wait(&together);
+        resting += read_ns(CLOCK_THREAD_CPUTIME_ID);
+        take_step();
+        resting -= read_ns(CLOCK_THREAD_CPUTIME_ID);
+        usleep((useconds_t)(REST_MICROSECONDS_PER_LAUNCH * launches));
+    }
+    resting_ns += resting + read_ns(CLOCK_THREAD_CPUTIME_ID);
+    pthread_barrier_wait(&together);
 }
 
-static double time_step(void (*step)(void))
+static void check_launches(void)
 {
-    double start = read_ns(CLOCK_MONOTONIC);
-    step();
-    double elapsed = read_ns(CLOCK_MONOTONIC) - start;
-    usleep(STEP_REST_MICROSECONDS);
-    return elapsed;
-}
-
-void measure(void (*step)(void), int warm_steps, int timed_steps)
-{
-    cuInit(0);
-    prepare_sequence();
-    looked_up_launch = look_up("cuLaunchKernel");
-    looked_up_sync = look_up("cuStreamSynchronize");
-    for (int i = 0; i < warm_steps; i++)
-        time_step(step);
-
-    double others_before = other_threads_cpu_ns();
-    printf("{\"launches_per_step\": %d, \"step_ns\": [", LAUNCHES_PER_STEP);
-    CALLGRIND_START_INSTRUMENTATION;
-    for (int i = 0; i < timed_steps; i++)
-        printf("%s%ld", i ? ", " : "", (long)time_step(step));
-    CALLGRIND_STOP_INSTRUMENTATION;
-    printf("], \"other_threads_ns\": %.0f}\n", other_threads_cpu_ns() - others_before);
-
-    if (null_driver_launches() != (uint64_t)(warm_steps + timed_steps) * LAUNCHES_PER_STEP)
+    if (null_driver_launches() != (uint64_t)(warm_steps + timed_steps) * (uint64_t)launches)
         errx(EXIT_FAILURE, "some launches never reached the driver");
+}
+
+static void *help(void *unused)
+{
+    take_steps(warm_steps);
+    take_steps(timed_steps);
+    check_launches();
+    return unused;
+}
+
+static long peak_kilobytes(void)
+{
+    long kilobytes = 0;
+    char line[128];
+    FILE *status = fopen("/proc/self/status", "r");
+    while (status && fgets(line, sizeof line, status)) {
+        if (strncmp(line, "VmHWM:", strlen("VmHWM:")) == 0)
+            kilobytes = strtol(line + strlen("VmHWM:"), NULL, 10);
+    }
+    if (!status || fclose(status) != 0 || kilobytes == 0)
+        err(EXIT_FAILURE, "/proc/self/status");
+    return kilobytes;
+}
+
+/* `shape` is WARM_STEPS TIMED_STEPS LAUNCHES THREADS HAS_PRODUCTS. */
+void measure(void (*step)(void), const int shape[5])
+{
+    take_step = step;
+    warm_steps = shape[0];
+    timed_steps = shape[1];
+    launches = shape[2];
+    threads = shape[3];
+    if (launches < 100 || launches > MOST_LAUNCHES || threads < 1 || threads > MOST_THREADS)
+        errx(EXIT_FAILURE, "too many or too few launches or threads");
+    cuInit(0);
+    prepare_sequence(shape[4]);
+    looked_up_launch = look_up("cuLaunchKernel");
+    looked_up_launch_ex = look_up("cuLaunchKernelEx");
+    looked_up_sync = look_up("cuStreamSynchronize");
+    pthread_t helpers[MOST_THREADS];
+    int helper_count = threads - 1;
+    pthread_barrier_init(&together, NULL, (unsigned)threads);
+    for (int i = 0; i < helper_count; i++) {
+        if (pthread_create(&helpers[i], NULL, help, NULL) != 0)
+            errx(EXIT_FAILURE, "a thread would not start");
+    }
+
+    take_steps(warm_steps);
+    int64_t cpu_ns = resting_ns - read_ns(CLOCK_PROCESS_CPUTIME_ID);
+    CALLGRIND_START_INSTRUMENTATION;
+    take_steps(timed_steps);
+    CALLGRIND_STOP_INSTRUMENTATION;
+    cpu_ns += read_ns(CLOCK_PROCESS_CPUTIME_ID) - resting_ns;
+    check_launches();
+    for (int i = 0; i < helper_count; i++)
+        pthread_join(helpers[i], NULL);
+    printf("{\"cpu_ns\": %ld, \"peak_kb\": %ld}\n", (long)cpu_ns, peak_kilobytes());
 }
 
 int main(int argc, char **argv)
 {
-    if (argc != 4)
-        errx(EXIT_FAILURE, "usage: launch-loop symbol|lookup WARM_STEPS TIMED_STEPS");
-    measure(strcmp(argv[1], "symbol") == 0 ? step_by_symbol : step_by_lookup,
-            (int)strtol(argv[2], NULL, 10), (int)strtol(argv[3], NULL, 10));
+    int shape[5];
+    if (argc != 7)
+        errx(EXIT_FAILURE, "usage: launch-loop symbol|lookup|ex WARM_STEPS TIMED_STEPS LAUNCHES "
+                           "THREADS HAS_PRODUCTS");
+    for (int i = 0; i < 5; i++)
+        shape[i] = (int)strtol(argv[i + 2], NULL, 10);
+    if (strcmp(argv[1], "symbol") == 0)
+        measure(step_by_symbol, shape);
+    else
+        measure(strcmp(argv[1], "ex") == 0 ? step_by_ex : step_by_lookup, shape);
     return EXIT_SUCCESS;
 }

@@ -5,7 +5,7 @@
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 
-static uint64_t launches;
+static _Thread_local __attribute__((tls_model("initial-exec"))) uint64_t launches;
 
 uint64_t null_driver_launches(void)
 {
@@ -44,6 +44,19 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
     return CUDA_SUCCESS;
 }
 
+CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **arguments,
+                          void **extra)
+{
+    launches++;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetCurrent(CUcontext *context)
+{
+    *context = NULL;
+    return CUDA_SUCCESS;
+}
+
 CUresult cuStreamSynchronize(CUstream stream)
 {
     return CUDA_SUCCESS;
@@ -60,8 +73,8 @@ CUresult cuGetProcAddress(const char *name, void **function, int version, cuuint
         const char *name;
         void *function;
     } table[] = {
-        ROW(cuInit),        ROW(cuDriverGetVersion), ROW(cuModuleGetFunction),
-        ROW(cuFuncGetName), ROW(cuLaunchKernel),     ROW(cuStreamSynchronize),
+        ROW(cuInit),         ROW(cuDriverGetVersion),  ROW(cuModuleGetFunction), ROW(cuFuncGetName),
+        ROW(cuLaunchKernel), ROW(cuStreamSynchronize), ROW(cuLaunchKernelEx),
     };
 
     *function = NULL;

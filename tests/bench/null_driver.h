@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-/* Kernel launches that have reached the driver. */
+/* The calling thread's kernel launches that have reached the driver. */
 uint64_t null_driver_launches(void);
 
 #endif

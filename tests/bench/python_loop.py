@@ -40,5 +40,4 @@ def step(depth: int = DEPTH) -> None:
     loop.end_step()
 
 
-_, warm_steps, timed_steps = sys.argv[2:]
-loop.measure(ctypes.CFUNCTYPE(None)(step), int(warm_steps), int(timed_steps))
+loop.measure(ctypes.CFUNCTYPE(None)(step), (ctypes.c_int * 5)(*map(int, sys.argv[3:])))

@@ -29,6 +29,7 @@ def fail(run):
         ("WARMUP", "-1"),
         ("SCHEDULE", "wait=1"),
         ("TOOL", "nvprof"),
+        ("COLLECT", "+everything"),
         ("DETACH", "maybe"),
         ("MAX_MB", "lots"),
         ("RUN", "../elsewhere"),

@@ -3,11 +3,15 @@
 import gzip
 import json
 import re
+import sys
+import time
 from pathlib import Path
 
 import pytest
 from harness import LIBRARY, script, wait_for
 from hosts import HOSTS
+from interpreters import BRIDGE, SCRIPTS
+from watched import FOREVER, place, request_text
 
 MB = 1 << 20
 IN_A_WINDOW = 128 * MB
@@ -182,3 +186,94 @@ def test_names_without_end_stop_being_kept(flood, own_peak):
     job = flood("registered-names", 200, 1000, RANGE="100000000")
     all_steps_made(job)
     assert status(job, "VmHWM") - own_peak("registered-names", 1, 1) < 72 * MB
+
+
+def test_a_long_watch_with_many_captures_stays_flat(start):
+    command = script(f"repeat {FOREVER} {{ repeat 100 {{ launch a }} sync sleep 1 }}")
+    job = start(command, WATCH=1, RUN="run", MARKER="launch", **FAST)
+    run = job.out / "run"
+    job.request = run / "capture.request"
+    wait_for(lambda: list(run.glob("*.jsonl")))
+
+    def capture_and_measure(numbers, steps):
+        for number in numbers:
+            place(job, request_text(time.time_ns(), number, 1, "timed", 20))
+            wait_for(lambda number=number: list(run.glob(f"timed-{number}-{number}/*.gz")))
+        wait_for(lambda: rolled_up() >= steps, timeout=120)
+        # A poll or a rotation has a few descriptors open for a moment.
+        descriptors = Path(f"/proc/{job.process.pid}/fd")
+        fewest = min(time.sleep(0.02) or len(list(descriptors.iterdir())) for _ in range(20))
+        return status(job, "RssAnon"), status(job, "Threads"), fewest
+
+    def rolled_up():
+        try:
+            with open(next(run.glob("*.jsonl")), "rb") as ledger:
+                found = re.search(rb'"type":"rollup"[^\n]*"steps":(\d+)', ledger.read(MB))
+        except (FileNotFoundError, StopIteration):  # in mid-rotation
+            return 0
+        return int(found[1]) if found else 0
+
+    memory, *counts = capture_and_measure(range(1, 9), 100_000)
+    later_memory, *later_counts = capture_and_measure(range(9, 41), 500_000)
+    assert later_counts == counts and later_memory - memory < OUTSIDE
+    job.stop()
+    sizes = [path.stat().st_size for path in run.glob("*.jsonl*")]
+    assert len(sizes) <= 2 and max(sizes) < 16_100_000
+
+
+def epochs_of(step, epochs, steps):
+    """As python/epochs.py."""
+    gates = (
+        f"in {epochs // 4} {{ print early await early }} in {epochs} {{ print late await late }}"
+    )
+    helper = "thread { launch helper } join"
+    return script(f"repeat {epochs} {{ repeat {steps} {{ {step} }} {helper} sleep 2 {gates} }}")
+
+
+def last_step(job):
+    """Its number. The ledger is too long to parse again and again."""
+    try:
+        (path,) = job.out.rglob("*.jsonl")
+        with open(path, "rb") as ledger:
+            ledger.seek(max(0, path.stat().st_size - 65536))
+            return int(re.findall(rb'"(?:last_)?step":(\d+),', ledger.read())[-1])
+    except (FileNotFoundError, IndexError, ValueError):  # in mid-rotation
+        return 0
+
+
+@pytest.mark.parametrize("marker", ["auto", "nvtx:step", "pytorch"])
+def test_a_million_steps_leave_memory_flat_and_the_ledger_bounded(start, marker):
+    epochs, steps = 1000, 1000
+    settings = {"SLOW": "600s", **FAST}  # all that WATCH and SLOW keep, but no capture
+    if marker == "pytorch":
+        command = [sys.executable, "-B", SCRIPTS / "epochs.py", "/site", 100, 0, epochs, steps]
+        job = start(command, preload=f"{LIBRARY} {BRIDGE}", **settings)
+    else:
+        step = "push step upload launch gemm launch relu_backward launch sgd_update sync pop"
+        job = start(epochs_of(step, epochs, steps), MARKER=marker, **settings)
+
+    def memory_at(gate, count):
+        wait_for(lambda: gate in job.stdout and last_step(job) >= count - 10, timeout=120)
+        found = min(time.sleep(0.05) or status(job, "RssAnon") for _ in range(4))
+        (job.folder / gate).touch()
+        return found
+
+    early, late = memory_at("early", epochs * steps // 4), memory_at("late", epochs * steps)
+    job.wait()
+    assert late - early < MB
+    sizes = [path.stat().st_size for path in job.out.rglob("*.jsonl*")]
+    assert len(sizes) == 2 and max(sizes) < 16_100_000
+    assert job.ledger("end")[0]["steps"] == epochs * steps
+
+
+def test_slow_steps_without_end_leave_memory_flat(start):
+    step = "repeat 100 { launch a } sync sleep 2"
+    gates = "in 300 { await early heap } in 1300 { await late heap }"
+    command = script(f"repeat 1300 {{ {step} {gates} }}")
+    job = start(command, SLOW="1ms", QUOTA_MB=1, MARKER="sync", TOOL="host", **FAST)
+    for gate, steps in [("early", 290), ("late", 1290)]:
+        wait_for(lambda steps=steps: last_step(job) >= steps, timeout=120)
+        (job.folder / gate).touch()
+    job.wait()
+    heap = list(map(int, re.findall(r"Total.*\n.*\nin use bytes += +(\d+)", job.stderr)))
+    assert len(job.ledger("slow")) > 200 and heap[1] - heap[0] < 2 * MB

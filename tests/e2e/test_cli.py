@@ -34,7 +34,9 @@ def test_each_subcommand_has_help_and_a_place_in_the_docs(stepprof, name):
     assert text.startswith(f"usage: stepprof {name}")
     assert stepprof("help", name).stdout == text
     page = (ROOT / "docs/command.md").read_text()
-    assert f"`stepprof {name}" in page
+    (row,) = re.findall(rf"^\| `stepprof {name}\b.*", page, re.M)
+    for linked in re.findall(r"\]\((\w+\.md)", row):
+        page += (ROOT / "docs" / linked).read_text()
     for flag in set(re.findall(r"^  (--[\w-]+)", text, re.M)) - set(FLAGS):
         assert f"`{flag}" in page
 

@@ -169,7 +169,7 @@ def test_a_misspelt_variable_is_a_warning(stepprof):
     assert job.stdout == "ran\n"
 
 
-@pytest.mark.parametrize("flag", ["--range=", "--watch=0"])
+@pytest.mark.parametrize("flag", ["--range=", "--watch=0", "--slow=", "--slow=0"])
 def test_a_script_can_switch_profiling_off(stepprof, flag):
     job = stepprof("run", flag, "env", "-0", env={"PROFILE_STEP_MARKER": "sync"})
     assert not {"LD_PRELOAD", "RAY_LOG_SYNC_FREQUENCY"} & set(variables_in(job.stdout))

@@ -1,5 +1,7 @@
 """DISCRETE and the `profiler` marker capture from an entry to its exit, a file each."""
 
+import random
+
 import pytest
 from harness import script, wait_for
 
@@ -31,6 +33,36 @@ def test_each_step_is_a_file_that_ends_at_the_exit(run, enter, leave, warmup):
     assert all("step" in {r["name"] for r in trace.ranges} for trace in job.traces.values())
     # The steps themselves still tile time.
     assert {step["launches"] for step in job.steps} == {3}
+
+
+def tangle(choices, length):
+    """Pushes and pops in three domains, each of which nests by itself. All get closed."""
+    forms = [("push", "pop"), *((f"domain-push {d}", f"domain-pop {d}") for d in ("lib", "net"))]
+    words, pops = [], []
+    for _ in range(length):
+        push, pop = choices.choice(forms)
+        if pop in pops and choices.random() < 0.4:
+            pops.remove(pop)
+            words.append(pop)
+        else:
+            pops.append(pop)
+            words.append(f"{push} {choices.choice(['stem', 'step_', 'other', 'pep'])}")
+    return " ".join([*words, "launch inside", *pops, "mark other launch inside"])
+
+
+@pytest.mark.parametrize("glob", ["step", "*tep", "?tep"])
+@pytest.mark.parametrize(("enter", "leave"), RANGES)
+def test_ranges_that_are_not_recorded_still_hide_their_own_pops(run, enter, leave, glob):
+    choices = random.Random(enter + glob)
+    steps = (
+        f"push other domain-push lib other {enter} {tangle(choices, 30)} {leave} "
+        "launch outside pop domain-pop lib"
+        for _ in range(6)
+    )
+    job = run(
+        script(" ".join(steps)), MARKER=f"nvtx:{glob}", DISCRETE=1, RANGE="1:", COLLECT="-nvtx"
+    )
+    assert contents(job) == {f"loop-{n}-{n}": [("inside", 999)] * 2 for n in range(1, 7)}
 
 
 def test_without_it_a_step_lasts_until_the_next(run):

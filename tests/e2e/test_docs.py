@@ -21,6 +21,15 @@ def test_the_settings_page_lists_the_tools_table():
     assert re.findall(r"^\| `(\w+)` \| (.*) \|", section.partition("\n\n")[0], re.M) == table
 
 
+def test_the_settings_page_lists_what_can_be_collected():
+    source = (ROOT / "shim/base/collectables.def").read_text()
+    rows = re.findall(r'^SP_COLLECTABLE\(\w+, +"(\w+)", +(\w+), +"(.*)"\)', source, re.M)
+    table = [(name, "on" if default == "true" else "off", text) for name, default, text in rows]
+    page = (ROOT / "docs/settings.md").read_text()
+    assert len(table) > 1
+    assert re.findall(r"^\| `(\w+)` \| (on|off) \| (.*) \|", page, re.M) == table
+
+
 def test_the_readme_lists_every_page_and_no_link_is_broken():
     readme = ROOT / "README.md"
     pages = sorted((ROOT / "docs").glob("*.md"))

@@ -53,6 +53,28 @@ def test_lookups_do_not_wait_for_a_fork_that_waits_for_them(run):
     assert run([HOSTS / "fork_order"], **WINDOW).stderr == ""
 
 
+@pytest.mark.parametrize("scenario", ["held-by-us", "held-by-own-handler"])
+def test_a_thread_may_be_inside_fork_while_another_exits(run, scenario):
+    job = run([HOSTS / "fork_at_exit", scenario], **WINDOW)
+    assert (job.stdout, job.stderr) == ("the child ended with 7\n", "")
+
+
+def test_a_constructor_may_fork_before_ours_has_run(run, tmp_path):
+    source = """
+        #include <sys/wait.h>
+        #include <unistd.h>
+        __attribute__((constructor)) static void start(void) {
+            int status;
+            if (fork() == 0) _exit(7);
+            wait(&status);
+            _exit(WEXITSTATUS(status));
+        }"""
+    # Of two preloads, the later starts first.
+    run(
+        ["true"], 7, preload=f"{LIBRARY} {compile_library(tmp_path / 'early.so', source)}", **WINDOW
+    )
+
+
 @pytest.mark.parametrize("scenario", ["full-stderr", "stderr-at-size-limit"])
 def test_a_stderr_that_takes_nothing_costs_only_the_messages(run, scenario):
     job = run(quirk(scenario), **WINDOW)

@@ -3,7 +3,7 @@
 import sys
 
 import pytest
-from harness import Trace
+from harness import LIBRARY, Trace
 from hosts import HOSTS, WINDOW, WINDOW_KERNELS
 
 
@@ -87,6 +87,13 @@ def test_nothing_is_written_into_a_host_file_that_took_our_descriptors_or_stderr
     assert (job.folder / "own-file").read_bytes() == b""
     assert job.trace.passes == WINDOW_KERNELS
     assert job.ledger("end")
+
+
+def test_nor_into_one_that_takes_a_descriptor_as_our_file_is_created(run):
+    preload = f"{LIBRARY} {HOSTS / 'libusurper.so'}"
+    job = run([HOSTS / "habits", "closed-descriptors"], preload=preload, SIM_LOG=None, **WINDOW)
+    assert (job.folder / "own-file").read_bytes() == b""
+    assert job.trace.passes == WINDOW_KERNELS
 
 
 @pytest.mark.parametrize("scenario", ["forks", "cupti-in-child", "fork-while-starting"])

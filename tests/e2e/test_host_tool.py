@@ -11,7 +11,8 @@ def test_a_host_trace_is_complete_and_cupti_is_never_loaded(run, marker):
     assert job.sim_log("cupti") == []
     assert (job.window["tool"], job.window["complete"], job.window["lost"]) == ("host", True, 0)
     assert job.window["summary"]["host_only"]
-    assert job.messages[-1].endswith(f", {2 * TRAIN_LAUNCHES} launches")
+    assert f", {2 * TRAIN_LAUNCHES} launches\n" in job.stderr
+    assert "no findings or causes of idle time, because only host calls" in job.stderr
     assert not any(word in job.stderr for word in ("incomplete", "cannot", "CUPTI"))
 
     trace = job.trace

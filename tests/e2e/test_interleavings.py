@@ -2,6 +2,7 @@
 
 import sys
 
+import pytest
 from harness import BUILD, LIBRARY
 from hosts import WINDOW, WINDOW_KERNELS
 
@@ -31,11 +32,16 @@ def test_a_child_forked_while_cupti_is_sought_can_load_libraries(run):
     assert job.trace.passes == WINDOW_KERNELS
 
 
-def test_python_may_free_a_daemon_threads_frames_while_they_are_read(run):
+@pytest.mark.parametrize(
+    "settings",
+    [{"WATCH": 1}, {"MARKER": "launch", "RANGE": "1:99"}],
+    ids=["for a site", "for a call's stack"],
+)
+def test_python_may_free_a_daemon_threads_frames_while_they_are_read(run, settings):
     job = run(
         [sys.executable, "-c", DAEMON_AT_EXIT],
         preload=f"{LIBRARY} {RACES / 'liboutlive_python.so'}",
         env={"PYTHONMALLOC": "malloc_debug"},  # it overwrites what it frees
-        WATCH=1,
+        **settings,
     )
     assert job.stdout == "the launch returned\n"

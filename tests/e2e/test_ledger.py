@@ -115,6 +115,22 @@ def test_at_16_mb_it_rotates_and_keeps_what_matters(run):
     assert [step["step"] for step in job.steps] == list(range(rollup["last_step"] + 1, total + 1))
 
 
+def test_only_the_latest_windows_keep_their_analysis_through_a_rotation(run):
+    job = run(
+        script("repeat 20 { launch a sleep 20 } repeat 160 { repeat 1000 { launch a } sleep 5 }"),
+        WATCH=1,
+        RANGE=",".join(map(str, range(2, 12))),
+        MARKER="launch",
+        SIM_KERNEL_NS=100,
+        env={"SIM_LOG": None},
+    )
+    assert list(job.out.rglob("*.jsonl.1"))
+    windows = job.ledger("window")
+    assert [window["first_step"] for window in windows] == list(range(2, 12))
+    assert all(window["trace"] for window in windows)
+    assert ["analysis" in window for window in windows] == [False] * 2 + [True] * 8
+
+
 def test_the_rank_is_read_at_the_first_launch(run):
     job = run(script("upload sync sleep 150 setenv RANK=3 launch a sync"), RANGE="1", MARKER="sync")
     assert job.ledger("process")[0]["rank"] == 3

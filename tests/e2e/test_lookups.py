@@ -88,3 +88,8 @@ def test_loaded_late_it_does_no_harm(run, settings):
     )
     assert len(job.sim_log("kernel")) == 24
     assert (job.stderr, job.files) == ("", [])
+
+
+def test_a_handle_that_is_handed_out_again_stands_for_its_new_kernel(run):
+    job = run([HOSTS / "renamed"], env=ON_MOCK, RANGE="100:102", MARKER="kernel:first")
+    assert [step["launches"] for step in job.steps] == [4] * 6

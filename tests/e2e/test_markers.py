@@ -39,6 +39,25 @@ def test_steps_start_where_the_marker_says(run, marker, program, first_launches)
     assert job.sim_log("cupti") == []
 
 
+@pytest.mark.parametrize(
+    "marker",
+    [
+        "train=nvtx:*_step;eval=nvtx:*_check",
+        "train=nvtx:*_step;eval=nvtx:val*",
+        "train=nvtx:fit*;eval=nvtx:*_chec?",
+        "train=nvtx:fit_step;eval=nvtx:val_check",
+    ],
+)
+def test_a_range_that_starts_or_ends_like_the_marker_does_not_hide_it(run, marker):
+    """The many names come first, after which a name may be passed over for one of its bytes."""
+    names = [f"layer{number}" for number in range(40)] + ["prep", "block", "fc", "view", "''"]
+    others = " ".join(f"push {name} pop" for name in names)
+    steps = f"push fit_step launch a {others} pop {others} push val_check launch b pop"
+    job = run(script(f"{others} repeat 3 {{ {steps} }}"), MARKER=marker, WATCH=1)
+    found = [(line["phase"], line["first_launch"]) for line in job.steps]
+    assert found == list(zip(["train", "eval"] * 3, range(6), strict=True))
+
+
 def test_kernel_names_are_known_on_a_driver_that_cannot_be_asked_for_them(run):
     job = run(training(3), WATCH=1, MARKER="kernel:embed", SIM_DRIVER_VERSION=12020)
     assert len(job.steps) == 3

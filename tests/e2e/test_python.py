@@ -38,3 +38,10 @@ def test_a_range_holds_its_steps(run, phase, steps, launches):
     assert job.window["complete"], job.stderr
     assert list(job.trace.steps) == steps
     assert len(job.trace.kernels) == launches
+
+
+def test_after_a_recount_a_whole_step_is_described(run):
+    """The inner loop passes for the main one until the first update, and gets a window."""
+    job = train(run, sys.executable, RANGE="7:9", rows=1000)
+    assert list(job.traces["train-7-8"].steps) == [7, 8]
+    assert "step = 3,222 launches ending in Lion.step" in job.stderr.split("was revised")[-1]

@@ -340,7 +340,8 @@ UNUSABLE = {
 def test_an_unusable_file_is_named_and_left_and_the_others_are_recovered(left, stepprof, kind):
     make, reason = UNUSABLE[kind]
     bad = left.folder / "rank1.node.7.loop-3.pt.trace.json.gz.partial"
-    bad.write_bytes(data := make(left.text[: left.text.index(b"[") + 1]))
+    head = b"".join(left.text.partition(b'"traceEvents":[')[:2])
+    bad.write_bytes(data := make(head))
     os.utime(bad, (0, 0))
     command = stepprof("recover", left.folder, status=1)
     assert re.search(f"{bad} was left as it is: .*{reason}", command.stderr)

@@ -22,7 +22,7 @@ def run(*command, **variables):
         name: value
         for name, value in os.environ.items()
         if not name.startswith(("PROFILE_STEP_", "MAKE", "MFLAGS", "LD_PRELOAD"))
-        and name != "PYTHON"
+        and name not in ("PYTHON", "NSYS")
     }
     return subprocess.run(
         [str(word) for word in command],
@@ -193,11 +193,26 @@ def test_a_toolkit_may_keep_cupti_headers_apart(tmp_path):
 
     build = tmp_path / "build"
     needs_cupti = build / "obj/shim/collect/cupti_activity.c.o"
-    result = run("make", f"BUILD={build}", needs_cupti, CUDA_HOME=tmp_path)
+    result = run("make", f"BUILD={build}", "FETCH=0", needs_cupti, CUDA_HOME=tmp_path)
 
     assert result.returncode == 0, result.stdout
     (used,) = re.findall(r"-isystem (\S+)", result.stdout)
     assert Path(used, "cupti.h").readlink() == tmp_path / "extras/CUPTI/include/cupti.h"
+
+
+def test_a_toolkit_without_nvml_h_builds_and_says_what_it_lacks(tmp_path):
+    headers = Path((BUILD / "configured.mk").read_text().split(":= ")[-1].strip())
+    (tmp_path / "include").mkdir()
+    for header in (REPO / headers).iterdir():
+        if header.name != "nvml.h":
+            (tmp_path / "include" / header.name).symlink_to(header)
+
+    needs_nvml = tmp_path / "build/obj/shim/collect/nvml.c.o"
+    places = [f"BUILD={tmp_path}/build", f"DEPS={tmp_path}/deps"]
+    result = run("make", *places, "FETCH=0", needs_nvml, CUDA_HOME=tmp_path)
+
+    assert result.returncode == 0, result.stdout
+    assert "there is no nvml.h, so traces will have no GPU counters" in result.stdout
 
 
 @pytest.mark.parametrize(
@@ -247,9 +262,13 @@ def test_gpu_check_passes_on_the_simulator_and_says_it_is_simulated(tmp_path):
 
     assert result.returncode == 0, result.stdout
     not_passed = {name: v for name, v in verdicts(result.stdout).items() if v != "pass"}
-    assert not_passed == {"pytorch": "skip"}
+    torch_costs = [f"cost-torch-{n}" for n in ("window", "watch", "slow", "profiler", "nsys")]
+    assert not_passed == dict.fromkeys(["pytorch", "cost-nsys", *torch_costs], "skip")
+    costs = re.findall(r"pass  cost-(\w+) +simulated GPU: a [\d.]+ ms step [-+]\d", result.stdout)
+    assert costs == ["window", "watch", "slow"]
+    assert "nan" not in result.stdout.split("cost-window")[1]
     assert "SIMULATED" in result.stdout
-    assert re.search(r"(?m)^simulated: [1-9]\d* passed, 0 failed, 1 skipped$", result.stdout)
+    assert re.search(r"(?m)^simulated: [1-9]\d* passed, 0 failed, 7 skipped$", result.stdout)
     (results,) = tmp_path.iterdir()
     assert verdicts((results / "report.txt").read_text()) == verdicts(result.stdout)
     assert len(list(results.glob("repeat-detach-always/output/*/*.json.gz"))) == 3
@@ -311,6 +330,11 @@ HARMS = [
     ("sync-stream-12", f"{JOB} --wait=device", "expected 1"),
     ("sync-device-13", f"{JOB} --wait=stream", "expected 1"),
     ("sync-event-13", f"{JOB} --wait=stream", "expected 1"),
+    ("slow-step", f"PROFILE_STEP_FIRST=2 {JOB} </dev/null", "stall was not caught"),
+    ("hang", f"{JOB} </dev/null", "the hang was not caught"),
+    ("counters", f"SIM_NVML_FAIL=nvmlInit_v2 {JOB}", "does not have a value at both ends"),
+    ("counters", f"SIM_NVML_WATTS=200000 {JOB}", "Power (W), expected 2 to 3000"),
+    ("allocations-13", f"PROFILE_STEP_COLLECT= {JOB}", "are not there once each"),
     ("fork-in-window", f"SABOTAGE=fork {SABOTAGED_JOB}", "output changed"),
     ("exit-window-open", f"SIM_CUPTI_FAIL=cuptiActivityFlushAll {JOB}", "kernels, expected"),
     ("_exit-window-open", SABOTAGED_JOB, "0 windows, expected 1"),
@@ -392,6 +416,47 @@ def test_gpu_check_holds_the_pytorch_row_to_its_reference(tmp_path, change, comp
     )
 
     assert_fails(check_on_simulator(tmp_path, "pytorch", PYTHON=python), "pytorch", complaint)
+
+
+def test_gpu_check_gives_no_cost_for_a_window_that_lost_records(tmp_path):
+    result = check_on_simulator(tmp_path, "cost-window", SIM_CUPTI_DROP=5)
+    assert_fails(result, "cost-window", "records lost")
+
+
+def test_gpu_check_gives_no_cost_for_a_library_that_did_nothing(tmp_path):
+    kit = shutil.copytree(SIM_KIT, tmp_path / "kit")
+    (kit / "libstepprof.so").unlink()
+    result = check_on_simulator(tmp_path / "results", "cost-watch", kit)
+    assert_fails(result, "cost-watch", "counted no step")
+
+
+@pytest.mark.parametrize(
+    ("nsys", "said"),
+    [
+        (None, "skip  cost-nsys +there is no nsys"),
+        ("echo no licence >&2; exit 3", r"skip  cost-nsys .* status 3 \(no licence\)"),
+        ('shift 9; exec "$@"', "skip  cost-nsys +nsys wrote no report"),
+        (
+            'shift 8; touch "${1#*=}.nsys-rep"; shift; sleep 1; exec "$@"',
+            r"pass  cost-nsys +simulated GPU, so NVTX only: .* start-up \+\d{3,}",
+        ),
+    ],
+    ids=["absent", "failing", "idle", "slow-to-start"],
+)
+def test_gpu_check_says_what_became_of_a_peer(tmp_path, nsys, said):
+    stand_in = write_script(tmp_path / "nsys", nsys) if nsys else tmp_path / "absent"
+    options = ["--simulated", "--unconfined-nsys", "--only=cost-nsys", "--output", tmp_path]
+    result = run(SIM_KIT / "gpu-check", *options, LD_LIBRARY_PATH=BUILD / "sim", NSYS=stand_in)
+    assert re.search(said, result.stdout), result.stdout
+
+
+def test_gpu_check_does_not_start_nsys_where_it_cannot_be_confined(tmp_path):
+    write_script(tmp_path / "unshare", "exit 1")
+    nsys = write_script(tmp_path / "nsys", f'touch "{tmp_path}/started"')
+    path = f"{tmp_path}:{os.environ['PATH']}"
+    result = check_on_simulator(tmp_path, "cost-nsys", NSYS=nsys, PATH=path)
+    assert re.search("skip  cost-nsys +no network namespace .* --unconfined-nsys", result.stdout)
+    assert not (tmp_path / "started").exists()
 
 
 def test_gpu_check_does_not_pass_when_nothing_ran(tmp_path):

@@ -274,6 +274,36 @@ def test_an_old_graphs_memset_can_look_like_a_kernel(bugs):
     assert len(report("old_graph_with_memset", SIM_CUPTI_KNOWN_BUGS=bugs).kernels) == bugs
 
 
+@pytest.mark.parametrize(("control", "names"), [(0, []), (1, ["memcpy_post"])])
+def test_an_old_graphs_device_copy_alone_can_look_like_a_kernel(control, names):
+    kernels = report("old_graph_with_copies", SIM_CUPTI_COPY_KERNELS=control).kernels
+    assert [kernel.name for kernel in kernels] == names
+
+
+def test_empty_transfers_have_only_their_calls():
+    calls = re.findall(r"^call (cudaMem[a-zA-Z]+)", report_text("empty_transfers"), re.M)
+    assert sorted(calls) == ["cudaMemcpyAsync", "cudaMemsetAsync"]
+
+
+@pytest.mark.parametrize(
+    ("mode", "kernel", "state"),
+    [("prompt", "work_600000000us", "busy"), ("waits", "work_300000us", "idle")],
+)
+def test_attaching_can_wait_for_the_gpu(mode, kernel, state):
+    assert report_text("attach_while_busy", SIM_CUPTI_ATTACH=mode, KERNEL=kernel).strip() == state
+
+
+def test_a_name_call_takes_the_id_before_each_launch():
+    text = report_text("ten_kernels", SIM_CUPTI_NAME_CALLS=1)
+
+    def ids(name):
+        return sorted(map(int, re.findall(rf"^call {name} (\d+)", text, re.M)))
+
+    assert len(ids("cuKernelGetName")) == 10
+    assert [number + 1 for number in ids("cuKernelGetName")] == ids("cudaLaunchKernel_v7000")
+    assert ids("cuLaunchKernel") == []
+
+
 @pytest.mark.parametrize(
     ("version", "buffers_and_size"), [(26, "1 208\n"), (130001, "2 216\n"), (130101, "2 224\n")]
 )

@@ -140,9 +140,7 @@ def check_windows(job, scenario, launches):
         assert sorted((w["first_step"], w["last_step"]) for w in windows) == scenario.windows
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-def test_threads_captures_forks_and_windows_at_once(run, seed):
-    scenario = choose(seed)
+def stress(run, seed, scenario):
     print(f"{scenario}\nTo repeat it: make stress SEEDS={seed}:{seed + 1}")
     command = [seed, scenario.marker, scenario.steps, scenario.pace, scenario.ending]
     job = run([BUILD / "races/stress", *command], HOST_STATUS, **scenario.settings)
@@ -151,4 +149,36 @@ def test_threads_captures_forks_and_windows_at_once(run, seed):
     assert {row[2] for row in job.sim_log("capture")} <= {"begin", "end"}
     launches = oracle.read_launches(job)
     check_ledger(job, scenario, launches)
+    return job, launches
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_threads_captures_forks_and_windows_at_once(run, seed):
+    scenario = choose(seed)
+    job, launches = stress(run, seed, scenario)
     check_windows(job, scenario, launches)
+
+
+@pytest.mark.parametrize("seed", [seed for seed in SEEDS if seed % 3 != 0])
+def test_the_same_while_every_step_is_slow_and_every_wait_a_hang(run, seed):
+    """The rings are read and saved while their threads write, end and fork."""
+    scenario = choose(seed)
+    scenario.steps = 24
+    for name in ("RANGE", "SCHEDULE", "DISCRETE"):
+        scenario.settings.pop(name, None)
+    scenario.settings.update(WATCH=1, SLOW="1ms", HANG="1ms", COOLDOWN=0)
+    job, launches = stress(run, seed, scenario)
+    (folder,) = job.out.iterdir()
+    saved = [line for line in job.ledger() if line.get("trace")]
+    assert len(job.files) == 1 + len(saved)
+    for line in saved:
+        trace = Trace(folder / line["trace"])
+        assert trace.partial_overlaps() == []
+        if line["type"] == "slow":
+            assert line["step"] in trace.steps
+        elif line["type"] == "window":
+            oracle.check_window(line, trace)
+            if scenario.marker in EXACT_MARKERS:
+                oracle.check_kernels(line, trace, launches, scenario.is_discrete)
+    if scenario.marker in EXACT_MARKERS:
+        assert any(line["type"] == "slow" for line in saved)

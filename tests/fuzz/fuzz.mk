@@ -6,6 +6,7 @@ FUZZ_TARGETS ?= $(basename $(notdir $(wildcard tests/fuzz/targets/*.c)))
 # A target whose runs are dear gets a fraction of FUZZ_RUNS.
 FUZZ_COST_plan := 4
 FUZZ_COST_recover := 4
+FUZZ_COST_report := 4
 
 FUZZ_OUT := $(BUILD)/fuzz
 FUZZ_SOURCES := $(wildcard tests/fuzz/*/*.c)
@@ -36,6 +37,8 @@ $(FUZZ_OUT)/obj/%.o: % | require-libfuzzer
 	$(FUZZ_CC) $(FUZZ_COVERAGE) $(FUZZ_CPPFLAGS) -c $< -o $@
 
 $(call fuzz_objects,shim/cli/library.c): FUZZ_CPPFLAGS += -DSP_LIBDIR_FROM_BINDIR='"."'
+$(call fuzz_objects,$(PAGE)/page.c): FUZZ_CPPFLAGS += $(PAGE_CPPFLAGS)
+$(call fuzz_objects,$(PAGE)/page.c): $(PAGE_BUNDLE)
 
 $(FUZZ_OUT)/libsubjects.a: $(call fuzz_objects,$(FUZZ_SUBJECTS))
 	rm -f $@ && $(AR) rcs $@ $^

@@ -38,6 +38,12 @@ $(GPU_BIN)/train: $(TRAIN_OBJECTS) $(DRIVER_BACKEND)
 $(GPU_BIN)/time-launches: $(call gpu_objects,time_launches.c) $(PACED_OBJECTS) $(DRIVER_BACKEND)
 	$(link_gpu_program)
 
+$(GPU_BIN)/time-job: $(call gpu_objects,time_job.c kernels_ptx.S) $(DRIVER_BACKEND)
+	$(link_gpu_program)
+
+$(GPU_BIN)/stopwatch: $(call gpu_objects,stopwatch.c)
+	$(link_gpu_program)
+
 $(GPU_BIN)/find-gpu: $(call gpu_objects,find_gpu.c)
 	$(link_gpu_program)
 
@@ -72,7 +78,8 @@ $(addprefix $(WHEELS_13)/nvidia/cu13/lib/,libcupti.so.13 libcudart_static.a): \
 # The kits.
 
 KIT_FILES := gpu-check libstepprof.so README.md COPYING cupti/libcupti.so.12 cupti/libcupti.so.13 \
-	$(addprefix programs/,find-gpu time-launches train train-cudart12 train-cudart13 train_torch.py)
+	$(addprefix programs/,find-gpu time-launches train train-cudart12 train-cudart13 train_torch.py \
+	isolated stopwatch time-job time_torch.py)
 in_both_kits = $(KIT)/$(1) $(SIM_KIT)/$(1)
 
 $(call in_both_kits,gpu-check): $(GPU_BIN)/gpu-check
@@ -83,6 +90,10 @@ $(call in_both_kits,programs/find-gpu): $(GPU_BIN)/find-gpu
 $(call in_both_kits,programs/time-launches): $(GPU_BIN)/time-launches
 $(call in_both_kits,programs/train): $(GPU_BIN)/train
 $(call in_both_kits,programs/train_torch.py): tests/gpu/programs/train_torch.py
+$(call in_both_kits,programs/isolated): tests/gpu/programs/isolated
+$(call in_both_kits,programs/stopwatch): $(GPU_BIN)/stopwatch
+$(call in_both_kits,programs/time-job): $(GPU_BIN)/time-job
+$(call in_both_kits,programs/time_torch.py): tests/gpu/programs/time_torch.py
 $(KIT)/cupti/libcupti.so.12: $(CUPTI_12)
 $(KIT)/cupti/libcupti.so.13: $(CUPTI_13)
 $(SIM_KIT)/cupti/libcupti.so.12: $(BUILD)/sim/libcupti.so.12

@@ -1,6 +1,5 @@
 # The stress test, and the suites under sanitizers.
 
-RACES_TOOLS := $(TEST_TOOLS) $(VENV)/races.installed
 RACES_OUT := $(BUILD)/races
 STRESS := $(RACES_OUT)/stress
 # Most tests spend their time waiting.
@@ -18,7 +17,7 @@ $(RACES_OUT)/lib%.so: tests/races/%.c $(HOSTS_DRIVER)
 	@mkdir -p $(@D)
 	$(HOSTS_LINK_LIBRARY) -I$(HOSTS_SRC)
 
-stress: lib sim $(STRESS) $(RACES_TOOLS) ## run the stress test (SEEDS=1:1001, end excluded)
+stress: lib sim $(STRESS) $(TEST_TOOLS) ## run the stress test (SEEDS=1:1001, end excluded)
 	$(if $(SEEDS),STRESS_SEEDS=$(SEEDS)) $(RACES_PYTEST) tests/e2e/test_stress.py $(PYTEST_ARGS)
 
 -include $(wildcard $(RACES_OUT)/*.d)
@@ -50,10 +49,10 @@ $(PLANTED): tests/races/planted_bugs.c $(SHIM_OBJECTS)
 
 test-asan: ## run the unit and end-to-end tests under AddressSanitizer and UBSan
 test-tsan: ## run them under ThreadSanitizer
-$(SANITIZERS:%=test-%): test-%: $(RACES_TOOLS)
+$(SANITIZERS:%=test-%): test-%: $(TEST_TOOLS)
 	$(call make_sanitized,sanitized-test)
 
-$(SANITIZERS:%=stress-%): stress-%: $(RACES_TOOLS)
+$(SANITIZERS:%=stress-%): stress-%: $(TEST_TOOLS)
 	$(call make_sanitized,stress)
 
 ifdef SANITIZER

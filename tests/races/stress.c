@@ -227,14 +227,29 @@ static pid_t start_by_vfork(bool executes)
 }
 // NOLINTEND(clang-analyzer-security.insecureAPI.vfork)
 
+/*
+ * exit() removes ThreadSanitizer's own fork handlers, and a fork at that moment leaves its locks
+ * taken in both processes. So under it, forks stop once the library's exit handler has run.
+ */
+static pthread_rwlock_t forking = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+
+static void stop_forks(void)
+{
+#ifdef __SANITIZE_THREAD__
+    pthread_rwlock_wrlock(&forking);
+#endif
+}
+
 static void run_child(struct lane *lane)
 {
     unsigned way = pick(lane, 8);
     pid_t child = -1;
+    pthread_rwlock_rdlock(&forking);
     if (way == 0)
         REQUIRE(posix_spawn(&child, child_command[0], NULL, NULL, child_command, environ) == 0);
     else
         child = way <= 2 ? start_by_vfork(way == 1) : start_by_fork(lane);
+    pthread_rwlock_unlock(&forking);
     REQUIRE(child > 0 && status_of(child) == W_EXITCODE(CHILD_STATUS, 0));
 }
 
@@ -418,6 +433,7 @@ int main(int count, char **arguments)
     in_lockstep = same(arguments[4], "lockstep");
     ending = arguments[5];
 
+    REQUIRE(atexit(stop_forks) == 0);
     open_account();
     start_cuda();
     CUmodule module = NULL;

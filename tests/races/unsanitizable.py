@@ -98,6 +98,11 @@ LEFT_OUT = [
     ),
     (
         ["tsan"],
+        "exit removes TSan's own fork handlers, which is fatal with nothing preloaded",
+        ["test_host_quirks.py::test_a_thread_may_be_inside_fork"],
+    ),
+    (
+        ["tsan"],
         "it needs a flood to outrun the writer, and TSan makes each launch too slow",
         ["test_windows.py::test_records_that_outrun_the_writer"],
     ),

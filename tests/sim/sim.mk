@@ -1,4 +1,4 @@
-# The simulated GPU: driver, runtime, CUPTI, libraries and replay (docs/simulator.md).
+# The simulated GPU: driver, runtime, CUPTI, NVML, libraries and replay (docs/simulator.md).
 
 SIM_SRC := tests/sim
 SIM_OUT := $(BUILD)/sim
@@ -19,6 +19,7 @@ SIM_SELFTESTS := $(addprefix $(SIM_OUT)/selftest/,driver_cases cupti_cases cupti
 
 .PHONY: sim sim-selftest
 sim: $(SIM_LIBRARIES) $(SIM_OUT)/replay $(SIM_OUT)/run
+sim: $(if $(NVML_INCLUDE),$(SIM_OUT)/libnvidia-ml.so.1)
 sim-selftest: sim $(SIM_SELFTESTS)
 test-programs: sim-selftest
 
@@ -70,6 +71,18 @@ $(SIM_OUT)/libcupti.so.12 $(SIM_OUT)/libcupti.so.13: $(SIM_OUT)/libcupti.so.%: \
 		$(SIM_OBJ)/cupti/edition-%.o $(SIM_CUPTI) $(SIM_COMMON)
 	@mkdir -p $(@D)
 	$(SIM_LINK_LIBRARY) -Wl,--default-symver $^ -ldl -o $@
+
+$(call sim_objects,nvml): SIM_CFLAGS += $(NVML_CFLAGS)
+
+# Clients insist on finding functions that they seldom call. These say "not supported", which is 3.
+$(SIM_OBJ)/nvml/stubs.c: $(NVML_INCLUDE)/nvml.h $(SIM_SRC)/sim.mk
+	@mkdir -p $(@D)
+	@sed -nE 's/.*nvmlReturn_t +DECLDIR +(nvml\w+) *\(.*/\1/p' $< | sort -u | \
+		sed 's/.*/__attribute__((weak)) int &(void) { return 3; }/' >$@
+
+$(SIM_OUT)/libnvidia-ml.so.1: $(call sim_objects,nvml) $(SIM_OBJ)/nvml/stubs.c $(SIM_COMMON)
+	@mkdir -p $(@D)
+	$(SIM_LINK_LIBRARY) -fPIC -g0 -O0 -Wl,-z,nodelete $^ -ldl -o $@
 
 $(SIM_OUT)/libcuda.so: $(SIM_OUT)/libcuda.so.1
 	ln -sf $(<F) $@

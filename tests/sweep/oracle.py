@@ -15,12 +15,13 @@ from harness import SIM, Job, Trace, strict_json
 from sweep.sites import SWEPT
 
 HANG_SECONDS = 90
-HARNESS_FILES = {"stdout", "stderr", "sim.log", "calls"}
+HARNESS_FILES = {"stdout", "stderr", "sim.log", "calls", "request"}
 OUR_FILE = re.compile(
     r"(?P<run>(stepprof-out|deep/out|ray/session_1/logs/stepprof)/[^/]+)/"
-    r"((\w+/)?(?P<window>\w+-\d+-\d+)/(?=.*gz$))?"
+    r"((\w+/)?((?P<window>\w+-\d+-\d+)|(?P<evidence>slow-\w+-\d+|hang-\d+))/(?=.*gz$))?"
     r"rank\d+\.[^/]+\.(?P<type>jsonl|pt\.trace\.json\.gz(\.partial)?)"
 )
+INCIDENTS = ("slow", "hang")
 # What the library says when it cannot vouch for its count or its events.
 DISCLAIMER = "steps may be miscounted"
 STUCK = "may go on tracing|may find CUPTI taken|last GPU records may be missing"
@@ -33,6 +34,7 @@ class Outcome:
     stdout: list[str]
     stderr: str
     calls: list[str]  # the injector's log
+    stalled: int = 0  # the scenario's
     left_on: str = ""  # CUPTI's kinds, at exit
     switches: list = field(default_factory=list)  # of a gated tool, by launch
     spoilt: list[str] = field(default_factory=list)
@@ -40,11 +42,13 @@ class Outcome:
     ledger: list[dict] = field(default_factory=list)
     claims: dict = field(default_factory=dict)  # by window: its closing object or ledger line
     contents: dict = field(default_factory=dict)  # by window
+    evidence: dict = field(default_factory=dict)  # the traces that SLOW saved, by folder
 
     @property
     def said(self):
         texts = [line.get("text") or line.get("why") or "" for line in self.ledger]
         texts += [claim.get("why", "") for claim in self.claims.values()]
+        texts += [line.get("why") or "" for line in self.ledger if line["type"] in INCIDENTS]
         return "\n".join([self.stderr, *texts])
 
     @property
@@ -56,6 +60,20 @@ class Outcome:
             elif line["type"] == "recount":
                 steps = {key: step for key, step in steps.items() if key[0] != line["phase"]}
         return steps
+
+    @property
+    def saved(self):
+        """The kinds of evidence that the planted stall left. Any other is down to chance."""
+        lines = [line for line in self.ledger if line["type"] in INCIDENTS and line.get("trace")]
+        return {line["type"] for line in lines if line.get("step") == self.stalled}
+
+    @property
+    def slow_step(self):
+        """What the planted stall's trace holds of that step, if it claims to be complete."""
+        trace = self.evidence.get(f"slow-loop-{self.stalled}")
+        if not trace or not trace.document["stepprof"]["complete"]:
+            return None
+        return [call["name"] for call in trace.calls if call["args"]["step"] == self.stalled]
 
     def has_line(self, kind):
         return any(line["type"] == kind for line in self.ledger)
@@ -86,10 +104,10 @@ def read_ledger(outcome, path):
     lines = [strict_json(line) for line in path.read_bytes().split(b"\n")[:-1]]
     outcome.ledger += lines
     for line in lines:
+        if line.get("trace") and not (path.parent / line["trace"]).is_file():
+            raise ValueError(f"there is no {line['trace']}")
         if line["type"] != "window":
             continue
-        if line["trace"] and not (path.parent / line["trace"]).is_file():
-            raise ValueError(f"there is no {line['trace']}")
         if line["tool"] == "nsys":
             outcome.claims[window_name(line)] = line
             launches = line["summary"]["launches"]
@@ -120,6 +138,8 @@ def read_files(outcome):
                 read_ledger(outcome, path)
             elif match["type"].endswith(".partial"):
                 outcome.partial.append(name)
+            elif match["evidence"]:
+                outcome.evidence[match["evidence"]] = Trace(path)
             else:
                 read_trace(outcome, path, match["window"])
         except (ValueError, KeyError, EOFError, OSError, zlib.error) as error:
@@ -148,7 +168,7 @@ def play(scenario, folder, env=None, library=SWEPT):
     stdout = job.stdout.splitlines()
     if scenario.profiles_itself:
         stdout.sort()  # CUPTI gives records in no fixed order
-    outcome = Outcome(folder, status, stdout, job.stderr, calls)
+    outcome = Outcome(folder, status, stdout, job.stderr, calls, stalled=scenario.stalled)
     launches = 0
     for kind, subject, detail in job.sim_log():
         launches += kind == "launch"
@@ -188,6 +208,8 @@ def falsehoods(run, clean):
             yield f"a complete window is wrong: {name} lacks {[*lacks][:3]}, adds {[*extra][:3]}"
     if run.complete and run.switches[:1] != clean.switches[:1]:
         yield f"a complete window is wrong: the tool was switched at {run.switches}"
+    if run.slow_step not in (None, clean.slow_step) and DISCLAIMER not in run.said:
+        yield f"a complete slow step is wrong: it holds {run.slow_step}"
     true_steps = clean.steps
     wrong = [key for key, step in run.steps.items() if true_steps.get(key, step) != step]
     # A ledger that a fault cut short can lack the recount that would have voided them.
@@ -205,6 +227,8 @@ def losses(run, clean):
             yield f"there is no window {name}"
         elif name in clean.complete - run.complete:
             yield f"{name} is incomplete"
+    for kind in clean.saved - run.saved:
+        yield f"no {kind} evidence was saved"
     if len(run.partial) > len(run.claims):
         yield "a .partial file is left"
     types, right_types = (Counter(line["type"] for line in each.ledger) for each in (run, clean))
@@ -214,7 +238,7 @@ def losses(run, clean):
     last_kept = max((claim["last_step"] for claim in clean.claims.values()), default=0)
     if {key for key in clean.steps if key[1] <= last_kept} - set(run.steps):
         yield "the ledger lacks steps"
-    if not clean.claims and len(run.stderr) < len(clean.stderr) * 0.9:
+    if not clean.claims and not clean.saved and len(run.stderr) < len(clean.stderr) * 0.9:
         yield "the message is missing or cut"
 
 

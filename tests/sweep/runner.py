@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 from sweep.faults import WAYS, Fault
-from sweep.oracle import Outcome, falsehoods, harm, is_cupti_stuck, play, unexplained
+from sweep.oracle import INCIDENTS, Outcome, falsehoods, harm, is_cupti_stuck, play, unexplained
 from sweep.scenarios import Scenario
 from sweep.sites import count_sites, site_of
 
@@ -67,7 +67,8 @@ class Runner:
             assert not list(harm(run, alone)), (scenario.name, run.stderr)
             # On a loaded machine, one of the library's own deadlines can cost it a window.
             reached = {line.split()[0] for line in run.calls}
-            if kernel_counts(run) == scenario.windows and scenario.awaits <= reached:
+            is_whole = kernel_counts(run) == scenario.windows and scenario.awaits <= reached
+            if is_whole and (not scenario.stalled or run.saved == set(INCIDENTS)):
                 runs.append(run)
             if len(runs) == 2:
                 sites = count_sites(runs[0].calls) & count_sites(runs[1].calls)

@@ -9,6 +9,8 @@ from dataclasses import dataclass, field, replace
 from e2e.hosts import HOSTS, WINDOW
 from harness import ROOT, SIM, TRAIN_STEP, script, training
 from interpreters import BRIDGE, SCRIPTS, UTF8
+from stalls import python_loop
+from watched import request_text
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +26,7 @@ class Scenario:
     prelude: str = ""  # for a shell, without the library
     needs_proc: bool = False  # without which we cannot tell that its last thread has ended
     profiles_itself: bool = False  # and prints what CUPTI gave it
+    stalled: int = 0  # the step that SLOW must save, both as a hang and as a slow step
     version: int = 26  # 12.8 tolerates less than the later ones
 
     # Functions that it reaches only if the library's threads get there before the program ends.
@@ -34,7 +37,7 @@ class Scenario:
 
     def slowed(self, factor):
         words = self.command
-        pauses = {at + 1 for at, word in enumerate(words) if word == "sleep"}
+        pauses = {at + 1 for at, word in enumerate(words) if word in ("sleep", "long_kernel")}
         slower = [int(word) * factor if at in pauses else word for at, word in enumerate(words)]
         return replace(self, command=slower)
 
@@ -60,6 +63,7 @@ PROFILES_AROUND_OURS = "register 1 enable 2 disable flush 8 subscribe enable 9 d
 DECODE = "launch embed repeat 3 { launch matmul launch relu } launch pick download"
 FORWARD = f"upload {DECODE}"
 MANGLED = "_Z5firstIfEvPT_"
+REQUEST = "stepprof-out/run/capture.request"
 TORCHRUN = {"RANK": 1, "WORLD_SIZE": 2, "LOCAL_WORLD_SIZE": 2}
 
 # These are also swept on every CUPTI version.
@@ -97,6 +101,12 @@ ON_EVERY_VERSION = [
 
 OTHERS = [
     Scenario("auto", training(8, "print step"), {"train-2-3": 30}, {"RANGE": "2:4"}, TORCHRUN),
+    Scenario(
+        "counters",
+        script("repeat 4 { launch a malloc 1 64 free 1 sync sleep 30 } print done"),
+        {"loop-2-3": 2},
+        {"MARKER": "sync", "RANGE": "2:4", "COLLECT": "+memory", "SIM_NVML_THROTTLE": 4},
+    ),
     Scenario(
         "nvtx",
         script(
@@ -145,10 +155,31 @@ OTHERS = [
         status=5,
     ),
     Scenario(
+        "requested",
+        script(
+            f"repeat 2 {{ launch a launch b sync }} sleep 60 rename request {REQUEST} sleep 400 "
+            f"repeat 5 {{ launch a launch b sync }} rename {REQUEST} request print done"
+        ),
+        {"loop-4-5": 4},
+        {"MARKER": "kernel:a", "WATCH": 1, "RUN": "run"},
+        prelude="mkdir -p stepprof-out/run && umask 077 && "
+        f'printf "{request_text("%s", 4, 2)}" "$(date +%s%N)" >request',
+    ),
+    Scenario(
         "gated",
         training(6, "print step"),
         {"loop-3-4": 30},
         {"MARKER": "sync", "RANGE": "3:5", "TOOL": "nsys"},
+    ),
+    # Under a gated tool no capture follows, whose steps would depend on timing.
+    Scenario(
+        "slow",
+        python_loop(14, "long_kernel", at=12, ms=400),
+        {},
+        {"MARKER": "kernel:embed", "SLOW": "300ms", "HANG": "150ms", "COOLDOWN": 0, "TOOL": "nsys"},
+        UTF8,
+        preload=str(BRIDGE),
+        stalled=12,
     ),
     Scenario(
         "python",

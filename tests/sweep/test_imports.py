@@ -6,7 +6,6 @@ from sweep.sites import SWEPT, imports, wrapped
 WRAPPED_AS = {
     "__cxa_atexit": "atexit",
     "__cxa_at_quick_exit": "at_quick_exit",
-    "__register_atfork": "pthread_atfork",
 }
 
 NOT_FAILED = {
@@ -18,7 +17,7 @@ NOT_FAILED = {
         sigfillset sigismember __sched_cpucount __ctype_b_loc __ctype_tolower_loc""",
     "it only reads the process's own state": """
         __errno_location clock_gettime dl_iterate_phdr dlerror getenv getpid getppid geteuid getuid
-        getpagesize pthread_self sigpending sysconf""",
+        getpagesize pthread_getcpuclockid pthread_self sigpending sysconf""",
     "it has no failure, given valid arguments": """
         pthread_attr_destroy pthread_attr_getstack pthread_attr_init pthread_attr_setdetachstate
         pthread_attr_setstacksize pthread_mutex_init pthread_mutex_lock pthread_mutex_trylock

@@ -131,6 +131,34 @@ START_TEST(an_event_sync_covers_what_came_before_the_event)
     ck_assert_uint_eq(oldest_ms(), 3);
 }
 
+START_TEST(a_copy_that_gets_no_record_is_not_waited_for)
+{
+    linker.omits_copies = true;
+    call(SP_OP_COPY, MAIN, 1);
+    call(SP_OP_MEMSET, SIDE, 2);
+    ck_assert_uint_eq(oldest_ms(), 0);
+    call(SP_OP_KERNEL, MAIN, 3);
+    ck_assert_uint_eq(oldest_ms(), 3);
+}
+
+START_TEST(ids_that_have_wrapped_round_are_still_awaited)
+{
+    for (uint32_t ms = 1; ms <= 2; ms++) {
+        call(SP_OP_KERNEL, MAIN, ms);
+        deliver(SP_OP_KERNEL, ms, UINT32_MAX - 2 + ms, false);
+    }
+    ck_assert(!sp_linker_has_forgotten(&linker, UINT32_MAX - 1));
+    sp_linker_prune(&linker, 3 * SP_MS);
+    ck_assert(sp_linker_has_forgotten(&linker, UINT32_MAX - 1));
+    ck_assert(!sp_linker_has_forgotten(&linker, 5));
+
+    call(SP_OP_KERNEL, MAIN, 4);
+    deliver(SP_OP_KERNEL, 4, 6, false);
+    sp_linker_prune(&linker, 5 * SP_MS);
+    ck_assert(sp_linker_has_forgotten(&linker, 5));
+    ck_assert(!sp_linker_has_forgotten(&linker, 7));
+}
+
 Suite *unit_suite(void)
 {
     TCase *cases = tcase_create("linker");
@@ -143,6 +171,8 @@ Suite *unit_suite(void)
     tcase_add_test(cases, an_untimed_record_finishes_nothing);
     tcase_add_test(cases, a_stream_sync_covers_another_stream_only_up_to_an_awaited_event);
     tcase_add_test(cases, an_event_sync_covers_what_came_before_the_event);
+    tcase_add_test(cases, a_copy_that_gets_no_record_is_not_waited_for);
+    tcase_add_test(cases, ids_that_have_wrapped_round_are_still_awaited);
     Suite *suite = suite_create("linker");
     suite_add_tcase(suite, cases);
     return suite;

@@ -96,7 +96,7 @@ static bool check_event(void *context, const struct sp_trace_event *event)
 
 static struct outcome read_trace(const void *bytes, size_t count, size_t piece)
 {
-    static const struct sp_trace_visitor visitor = {check_header, check_event};
+    static const struct sp_trace_visitor visitor = {.header = check_header, .event = check_event};
     struct outcome outcome = {0};
     struct sp_trace_reader *reader = sp_trace_reader_open(&visitor, &outcome);
     for (size_t at = 0; at < count; at += piece)

@@ -57,6 +57,10 @@ static const struct {
     const char *glob, *text;
     bool matches;
 } globs[] = {
+    {"*/train", "policy/train", true},
+    {"*/train", "policy/trains", false},
+    {"*/trai?", "policy/train", true},
+    {"*n", "", false},
     {"step", "step", true},
     {"step", "steps", false},
     {"*", "", true},

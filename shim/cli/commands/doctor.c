@@ -7,7 +7,7 @@
 
 static const struct {
     const char *label;
-    void (*run)(struct sp_visit *visit, sp_findings *findings);
+    void (*run)(struct sp_visit *visit, sp_remarks *remarks);
 } checks[] = {
 #define SP_CHECK(name, label) {label, sp_check_##name},
 #include "cli/doctor/checks.def"
@@ -35,8 +35,8 @@ static const char *probe_names(void)
 static enum sp_status run_probe(const struct sp_invocation *invocation, const char *name)
 {
     struct sp_job job;
-    sp_findings findings = {0};
-    sp_job_read(&job, invocation, &findings);
+    sp_remarks remarks = {0};
+    sp_job_read(&job, invocation, &remarks);
     for (size_t i = 0; i < SP_COUNT(probes); i++) {
         if (strcmp(probes[i].name, name) == 0)
             probes[i].run(&job.settings);
@@ -45,14 +45,14 @@ static enum sp_status run_probe(const struct sp_invocation *invocation, const ch
 }
 
 /* What was found stays on one line, for grep. */
-static void print_finding(const char *label, const struct sp_finding *finding)
+static void print_finding(const char *label, const struct sp_remark *remark)
 {
-    const char *start = sp_format("%-5s %s", verdict_words[finding->verdict], label);
-    sp_words lines = sp_split(finding->text, "\n");
+    const char *start = sp_format("%-5s %s", verdict_words[remark->verdict], label);
+    sp_words lines = sp_split(remark->text, "\n");
     SP_VEC_EACH (line, &lines)
         printf("%-*s%s\n", TEXT_COLUMN, line == lines.items ? start : "", *line);
-    if (finding->remedy)
-        sp_wrap(stdout, "      remedy", TEXT_COLUMN, finding->remedy);
+    if (remark->remedy)
+        sp_wrap(stdout, "      remedy", TEXT_COLUMN, remark->remedy);
 }
 
 static enum sp_status examine(const struct sp_invocation *invocation)
@@ -67,11 +67,11 @@ static enum sp_status examine(const struct sp_invocation *invocation)
     };
     unsigned counts[SP_COUNT(verdict_words)] = {0};
     for (size_t i = 0; i < SP_COUNT(checks); i++) {
-        sp_findings findings = {0};
-        checks[i].run(&visit, &findings);
-        SP_VEC_EACH (finding, &findings) {
-            print_finding(checks[i].label, finding);
-            counts[finding->verdict]++;
+        sp_remarks remarks = {0};
+        checks[i].run(&visit, &remarks);
+        SP_VEC_EACH (remark, &remarks) {
+            print_finding(checks[i].label, remark);
+            counts[remark->verdict]++;
         }
     }
     printf("\n%u failure%s, %u warning%s\n", counts[SP_BAD], counts[SP_BAD] == 1 ? "" : "s",

@@ -71,9 +71,9 @@ static const char *library_for(const struct sp_invocation *invocation)
 
 static void advise(const struct sp_settings *settings)
 {
-    sp_findings clashes = {0};
+    sp_remarks clashes = {0};
     sp_preload_check(&clashes);
-    sp_findings_warn(&clashes);
+    sp_remarks_warn(&clashes);
     if (settings->log == SP_LOG_QUIET)
         return;
     if (!settings->armed)
@@ -85,10 +85,10 @@ static void advise(const struct sp_settings *settings)
 static enum sp_status print_variables(const struct sp_invocation *invocation)
 {
     struct sp_job job;
-    sp_findings findings = {0};
-    sp_job_read(&job, invocation, &findings);
-    sp_job_equip(&job, library_for(invocation), &findings);
-    sp_findings_enforce(&findings);
+    sp_remarks remarks = {0};
+    sp_job_read(&job, invocation, &remarks);
+    sp_job_equip(&job, library_for(invocation), &remarks);
+    sp_remarks_enforce(&remarks);
     advise(&job.settings);
 
     /* All or nothing, since a shell would evaluate half of it. */

@@ -150,9 +150,9 @@ static void note_markers(struct outlook *outlook)
 static enum sp_status print_plan(const struct sp_invocation *invocation)
 {
     struct sp_job job;
-    sp_findings findings = {0};
-    sp_job_read(&job, invocation, &findings);
-    sp_findings_enforce(&findings);
+    sp_remarks remarks = {0};
+    sp_job_read(&job, invocation, &remarks);
+    sp_remarks_enforce(&remarks);
     if (sp_request_count(&job.settings) == 0)
         sp_refuse("no steps are chosen. Give --range, as in --range 3:5, or --schedule.");
 

@@ -31,28 +31,29 @@ static enum sp_status cannot_run(const char *name, int error)
 static bool is_switched_off(const struct sp_invocation *invocation)
 {
     SP_VEC_EACH (option, &invocation->options) {
-        if (sp_is_choice("range|schedule|watch", option->name) &&
+        if (sp_is_choice("range|schedule|watch|slow", option->name) &&
             (option->value || getenv(option->variable)))
             return true;
     }
     return false;
 }
 
-static void check_target(struct sp_job *job, const char *path, sp_findings *findings)
+static void check_target(struct sp_job *job, const char *path, sp_remarks *remarks)
 {
     struct sp_executable target = sp_executable_read(path);
     const char *name = sp_shown(target.path);
     if (target.is_static)
-        sp_find(findings, SP_DOUBTFUL, "Only the programs that it starts can be profiled.",
-                "%s is statically linked, so no library can be preloaded into it", name);
+        sp_remark(remarks, SP_DOUBTFUL, "Only the programs that it starts can be profiled.",
+                  "%s is statically linked, so no library can be preloaded into it", name);
     if (target.is_foreign)
-        sp_find(findings, SP_DOUBTFUL, "Use a build of stepprof that matches it.",
-                "%s is built for another CPU or C library, and cannot load " SP_LIBRARY_NAME, name);
+        sp_remark(remarks, SP_DOUBTFUL, "Use a build of stepprof that matches it.",
+                  "%s is built for another CPU or C library, and cannot load " SP_LIBRARY_NAME,
+                  name);
     if (target.privilege)
-        sp_find(findings, SP_DOUBTFUL,
-                "Put stepprof after it, as in 'sudo stepprof run ...', or run a plain copy.",
-                "%s %s, and where that raises its privileges the loader drops LD_PRELOAD", name,
-                target.privilege);
+        sp_remark(remarks, SP_DOUBTFUL,
+                  "Put stepprof after it, as in 'sudo stepprof run ...', or run a plain copy.",
+                  "%s %s, and where that raises its privileges the loader drops LD_PRELOAD", name,
+                  target.privilege);
 
     SP_VEC_EACH (library, &target.needed) {
         /* Or ASan would abort, on finding any preload ahead of it. Later options win. */
@@ -63,15 +64,15 @@ static void check_target(struct sp_job *job, const char *path, sp_findings *find
     }
 }
 
-static void check_machine(const struct sp_settings *settings, sp_findings *findings)
+static void check_machine(const struct sp_settings *settings, sp_remarks *remarks)
 {
     /* The default is not the user's choice, and a job that changes folder will not use it. */
     sp_output_folder_check(settings, settings->given[SP_SETTING_OUTPUT] ? SP_BAD : SP_DOUBTFUL,
-                           findings);
+                           remarks);
     if (settings->cupti && access(settings->cupti, F_OK) != 0)
-        sp_find(findings, SP_BAD, "Give --cupti the library's file or folder, or leave it out.",
-                "there is no CUPTI at %s: %s", sp_shown(settings->cupti), strerror(errno));
-    sp_preload_check(findings);
+        sp_remark(remarks, SP_BAD, "Give --cupti the library's file or folder, or leave it out.",
+                  "there is no CUPTI at %s: %s", sp_shown(settings->cupti), strerror(errno));
+    sp_preload_check(remarks);
 }
 
 /* Returns the words to put before the job's. */
@@ -83,13 +84,13 @@ static sp_words prepare(struct sp_job *job, const struct sp_invocation *invocati
     if (tool_options && !sp_is_gating(settings))
         sp_refuse("--tool-options needs a tool that is a program, as in --tool nsys");
 
-    sp_findings findings = {0};
-    sp_job_equip(job, sp_library_path(), &findings);
-    check_machine(settings, &findings);
-    check_target(job, path, &findings);
+    sp_remarks remarks = {0};
+    sp_job_equip(job, sp_library_path(), &remarks);
+    check_machine(settings, &remarks);
+    check_target(job, path, &remarks);
     const char *tool =
-        sp_gated_tool_is_wanted(settings) ? sp_gated_tool_find(settings, &findings) : NULL;
-    sp_findings_enforce(&findings);
+        sp_gated_tool_is_wanted(settings) ? sp_gated_tool_find(settings, &remarks) : NULL;
+    sp_remarks_enforce(&remarks);
     return tool ? sp_gated_tool_command(settings, tool, tool_options) : (sp_words){0};
 }
 
@@ -110,9 +111,9 @@ static void show(const sp_variables *variables, const sp_words *command)
 static enum sp_status run_job(const struct sp_invocation *invocation)
 {
     struct sp_job job;
-    sp_findings findings = {0};
-    sp_job_read(&job, invocation, &findings);
-    sp_findings_enforce(&findings);
+    sp_remarks remarks = {0};
+    sp_job_read(&job, invocation, &remarks);
+    sp_remarks_enforce(&remarks);
     if (invocation->operands.count == 0)
         sp_refuse("run needs a command, as in: stepprof run --range 3:5 -- python train.py");
     if (!job.settings.armed && !is_switched_off(invocation))

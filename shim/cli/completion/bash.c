@@ -70,8 +70,11 @@ static void print_command(const struct sp_command *command)
     sp_words switches = {0};
     sp_words valued = {0};
     sp_options options = sp_options_of(command);
-    SP_VEC_EACH (option, &options)
+    SP_VEC_EACH (option, &options) {
         sp_words_add(option->argument ? &valued : &switches, sp_format("--%s", option->name));
+        if (option->letter)
+            sp_words_add(option->argument ? &valued : &switches, sp_format("-%c", option->letter));
+    }
     printf("    %s) switches='%s' valued='%s'", command->name, sp_join(&switches, " "),
            sp_join(&valued, " "));
     if (command->operand_choices)
@@ -88,8 +91,11 @@ static void print_values(const struct sp_command *command)
         const char *offer = sp_option_takes_folder(option) ? "-d" : "-f";
         if (option->choices)
             offer = sp_format("-W %s", sp_quote_for_sh(sp_completion_words(option->choices)));
-        if (option->choices || sp_option_takes_path(option))
-            printf("    '%s --%s') offer=(%s) ;;\n", command->name, option->name, offer);
+        if (!option->choices && !sp_option_takes_path(option))
+            continue;
+        const char *other =
+            option->letter ? sp_format("|'%s -%c'", command->name, option->letter) : "";
+        printf("    '%s --%s'%s) offer=(%s) ;;\n", command->name, option->name, other, offer);
     }
 }
 

@@ -67,7 +67,8 @@ static void print_command(const struct sp_command *command)
     const char *start = sp_format("complete -c stepprof -n '%s'", condition);
     printf("%s -l help -d 'describe this command'\n", start);
     SP_VEC_EACH (option, &options)
-        printf("%s -l %s%s -d %s\n", start, option->name, value_flags(option),
+        printf("%s -l %s%s%s -d %s\n", start, option->name,
+               option->letter ? sp_format(" -s %c", option->letter) : "", value_flags(option),
                sp_quote_for_fish(option->summary));
     if (command->operands == SP_PATHS)
         printf("%s -F\n", start);

@@ -36,6 +36,10 @@ static void print_command(const struct sp_command *command)
         print_specification(option->argument ? sp_format("--%s=[%s]:%s:%s", option->name, summary,
                                                          option->argument, action(option))
                                              : sp_format("--%s[%s]", option->name, summary));
+        const char *value =
+            option->argument ? sp_format(":%s:%s", option->argument, action(option)) : "";
+        if (option->letter)
+            print_specification(sp_format("-%c[%s]%s", option->letter, summary, value));
     }
     if (command->operand_choices)
         print_specification(

@@ -56,12 +56,12 @@ static bool probe_wheels(struct sp_visit *visit, struct sp_child *found)
     return false;
 }
 
-void sp_check_cupti(struct sp_visit *visit, sp_findings *findings)
+void sp_check_cupti(struct sp_visit *visit, sp_remarks *remarks)
 {
     const struct sp_settings *settings = &visit->job.settings;
     if (settings->tool != SP_TOOL_ID_cupti) {
-        sp_find(findings, SP_SKIPPED, NULL, "the tool %s does not use it",
-                sp_tool_rows[settings->tool].name);
+        sp_remark(remarks, SP_SKIPPED, NULL, "the tool %s does not use it",
+                  sp_tool_rows[settings->tool].name);
         return;
     }
     struct sp_child child = probe(visit, settings->cupti);
@@ -72,16 +72,16 @@ void sp_check_cupti(struct sp_visit *visit, sp_findings *findings)
     const char *version = sp_child_answer(&child, "version");
     if (absence) {
         /* Without the library's own, shorter remedy. */
-        sp_find(findings, SP_BAD, REMEDY, "%.*s", (int)strcspn(absence, ";"), absence);
+        sp_remark(remarks, SP_BAD, REMEDY, "%.*s", (int)strcspn(absence, ";"), absence);
     } else if (child.mishap || !version || !path) {
-        sp_find(findings, SP_BAD, visit->driver_works ? REMEDY : "Mend the driver first. " REMEDY,
-                "%s %s", path ? path : "the search for it",
-                child.mishap ? child.mishap : "ended the process that probed it");
+        sp_remark(remarks, SP_BAD, visit->driver_works ? REMEDY : "Mend the driver first. " REMEDY,
+                  "%s %s", path ? path : "the search for it",
+                  child.mishap ? child.mishap : "ended the process that probed it");
     } else {
-        sp_find(findings, SP_GOOD, NULL, "%s (API version %s)%s", path, version,
-                is_in_wheel ? ". Programs that use Python's CUDA packages find it there, and "
-                              "others need --cupti"
-                            : "");
+        sp_remark(remarks, SP_GOOD, NULL, "%s (API version %s)%s", path, version,
+                  is_in_wheel ? ". Programs that use Python's CUDA packages find it there, and "
+                                "others need --cupti"
+                              : "");
         visit->cupti = path;
     }
 }

@@ -50,7 +50,7 @@ void sp_probe_driver(const struct sp_settings *settings)
                   count == 1 ? "" : " is the first");
 }
 
-void sp_check_driver(struct sp_visit *visit, sp_findings *findings)
+void sp_check_driver(struct sp_visit *visit, sp_remarks *remarks)
 {
     struct sp_child child = sp_visit_probe(visit, "driver", &(sp_variables){0});
     const char *absence = sp_child_answer(&child, "no-driver");
@@ -63,19 +63,19 @@ void sp_check_driver(struct sp_visit *visit, sp_findings *findings)
         driver = sp_format("%s (CUDA %ld.%ld)", driver, version / 1000, version % 1000 / 10);
 
     if (absence) {
-        sp_find(findings, SP_BAD, "Install NVIDIA's driver. " GET_A_GPU,
-                "no driver can be loaded: %s", absence);
+        sp_remark(remarks, SP_BAD, "Install NVIDIA's driver. " GET_A_GPU,
+                  "no driver can be loaded: %s", absence);
     } else if (version > 0 && version < OLDEST_VERSION) {
-        sp_find(findings, SP_BAD, "Upgrade the driver to release 525 or newer.",
-                "%s is too old: stepprof needs CUDA 12 or newer", driver);
+        sp_remark(remarks, SP_BAD, "Upgrade the driver to release 525 or newer.",
+                  "%s is too old: stepprof needs CUDA 12 or newer", driver);
     } else if (failure) {
-        sp_find(findings, SP_BAD, remedy_for(sp_child_number(&child, "error")), "%s: %s", driver,
-                failure);
+        sp_remark(remarks, SP_BAD, remedy_for(sp_child_number(&child, "error")), "%s: %s", driver,
+                  failure);
     } else if (child.mishap || !devices) {
-        sp_find(findings, SP_BAD, ASK_THE_DRIVER " If it is only slow, raise --timeout.", "%s %s",
-                driver, child.mishap ? child.mishap : "ended the process that probed it");
+        sp_remark(remarks, SP_BAD, ASK_THE_DRIVER " If it is only slow, raise --timeout.", "%s %s",
+                  driver, child.mishap ? child.mishap : "ended the process that probed it");
     } else {
-        sp_find(findings, SP_GOOD, NULL, "%s, with %s", driver, devices);
+        sp_remark(remarks, SP_GOOD, NULL, "%s, with %s", driver, devices);
         visit->driver_works = true;
     }
 }

@@ -47,48 +47,47 @@ void sp_probe_subscribe(const struct sp_settings *settings)
         sp_answer("failed", "%s", failure);
 }
 
-static bool check_subscription(const struct sp_visit *visit, sp_findings *findings)
+static bool check_subscription(const struct sp_visit *visit, sp_remarks *remarks)
 {
     sp_variables variables = {0};
     sp_variables_set(&variables, SP_SETTING_PREFIX "CUPTI", visit->cupti);
     struct sp_child child = sp_visit_probe(visit, "subscribe", &variables);
     const char *failure = child.mishap ? child.mishap : sp_child_answer(&child, "failed");
     if (sp_child_number(&child, "taken"))
-        sp_find(findings, SP_BAD, STAND_APART,
-                "another tool, such as nsys, ncu or cuda-gdb, holds CUPTI");
+        sp_remark(remarks, SP_BAD, STAND_APART,
+                  "another tool, such as nsys, ncu or cuda-gdb, holds CUPTI");
     else if (failure)
-        sp_find(findings, SP_BAD, "Name a CUPTI that is no newer than the driver with --cupti.",
-                "CUPTI cannot attach: %s%s", child.mishap ? "it " : "", failure);
+        sp_remark(remarks, SP_BAD, "Name a CUPTI that is no newer than the driver with --cupti.",
+                  "CUPTI cannot attach: %s%s", child.mishap ? "it " : "", failure);
     return !failure;
 }
 
-static void check_variables(const struct sp_settings *settings, sp_findings *findings)
+static void check_variables(const struct sp_settings *settings, sp_remarks *remarks)
 {
     for (size_t i = 0; i < SP_COUNT(rivals); i++) {
         const char *value = sp_env_get(rivals[i].variable);
         bool matters = !rivals[i].takes_cupti || settings->tool == SP_TOOL_ID_cupti;
         if (value && matters && !strstr(value, "libstepprof"))
-            sp_find(findings, SP_DOUBTFUL, rivals[i].remedy, "%s is %s, %s", rivals[i].variable,
-                    sp_shown(value), rivals[i].effect);
+            sp_remark(remarks, SP_DOUBTFUL, rivals[i].remedy, "%s is %s, %s", rivals[i].variable,
+                      sp_shown(value), rivals[i].effect);
     }
 }
 
-void sp_check_profilers(struct sp_visit *visit, sp_findings *findings)
+void sp_check_profilers(struct sp_visit *visit, sp_remarks *remarks)
 {
     const struct sp_settings *settings = &visit->job.settings;
     if (sp_is_gating(settings)) {
-        const char *tool = sp_gated_tool_is_wanted(settings)
-                               ? sp_gated_tool_find(settings, findings)
-                               : "the tool that is running this";
+        const char *tool = sp_gated_tool_is_wanted(settings) ? sp_gated_tool_find(settings, remarks)
+                                                             : "the tool that is running this";
         if (tool)
-            sp_find(findings, SP_GOOD, NULL, "windows go to %s", sp_shown(tool));
+            sp_remark(remarks, SP_GOOD, NULL, "windows go to %s", sp_shown(tool));
         return;
     }
     bool can_ask = visit->driver_works && visit->cupti;
-    if (can_ask && !check_subscription(visit, findings))
+    if (can_ask && !check_subscription(visit, remarks))
         visit->cupti = NULL;
-    check_variables(settings, findings);
-    if (findings->count == 0)
-        sp_find(findings, SP_GOOD, NULL,
-                can_ask ? "no other tool holds CUPTI" : "the environment names no other tool");
+    check_variables(settings, remarks);
+    if (remarks->count == 0)
+        sp_remark(remarks, SP_GOOD, NULL,
+                  can_ask ? "no other tool holds CUPTI" : "the environment names no other tool");
 }

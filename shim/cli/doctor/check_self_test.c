@@ -93,7 +93,7 @@ static struct sp_child run_child(const struct sp_visit *visit, const char *folde
     for (size_t i = 0; i < SP_COUNT(settings); i++)
         sp_variables_set(&variables, sp_format(SP_SETTING_PREFIX "%s", settings[i].name),
                          settings[i].value);
-    sp_preload_add(&variables, visit->library, &(sp_findings){0});
+    sp_preload_add(&variables, visit->library, &(sp_remarks){0});
     return sp_visit_probe(visit, "launch", &variables);
 }
 
@@ -130,39 +130,40 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
     return remove(path);
 }
 
-void sp_check_self_test(struct sp_visit *visit, sp_findings *findings)
+void sp_check_self_test(struct sp_visit *visit, sp_remarks *remarks)
 {
     if (!visit->library || !visit->driver_works) {
-        sp_find(findings, SP_SKIPPED, NULL, "it needs the %s",
-                visit->library ? "driver" : "library");
+        sp_remark(remarks, SP_SKIPPED, NULL, "it needs the %s",
+                  visit->library ? "driver" : "library");
         return;
     }
     const char *temporary = sp_env_get("TMPDIR") ? sp_env_get("TMPDIR") : "/tmp";
     char *folder = (char *)sp_format("%s/stepprof-doctor-XXXXXX", temporary);
     if (!mkdtemp(folder)) {
-        sp_find(findings, SP_BAD, "Set TMPDIR to a writable folder.", "it cannot write in %s: %s",
-                sp_shown(temporary), strerror(errno));
+        sp_remark(remarks, SP_BAD, "Set TMPDIR to a writable folder.", "it cannot write in %s: %s",
+                  sp_shown(temporary), strerror(errno));
         return;
     }
     struct sp_child child = run_child(visit, folder);
     const char *failure = sp_child_answer(&child, "failed");
     const char *fault = failure ? NULL : fault_in(&child, folder, visit->cupti != NULL);
     if (failure)
-        sp_find(findings, SP_BAD,
-                "The GPU may be full, or held in exclusive mode. Choose a free one with "
-                "CUDA_VISIBLE_DEVICES.",
-                "the program could not use the GPU: %s", failure);
+        sp_remark(remarks, SP_BAD,
+                  "The GPU may be full, or held in exclusive mode. Choose a free one with "
+                  "CUDA_VISIBLE_DEVICES.",
+                  "the program could not use the GPU: %s", failure);
     else if (fault)
-        sp_find(findings, SP_BAD,
-                sp_format("Try another CUPTI with --cupti, and with LD_PRELOAD unset. If it still "
-                          "fails, report it, with the files in %s.",
-                          sp_shown(folder)),
-                "%s%s", fault, library_said(&child));
+        sp_remark(
+            remarks, SP_BAD,
+            sp_format("Try another CUPTI with --cupti, and with LD_PRELOAD unset. If it still "
+                      "fails, report it, with the files in %s.",
+                      sp_shown(folder)),
+            "%s%s", fault, library_said(&child));
     else
-        sp_find(findings, SP_GOOD, NULL,
-                "of %d steps, the trace has exactly the %d %s of steps %d and %d%s", STEPS,
-                KEPT_LAUNCHES, visit->cupti ? "kernels" : "launches", FIRST_KEPT, LAST_KEPT,
-                visit->cupti ? "" : ", as host calls only");
+        sp_remark(remarks, SP_GOOD, NULL,
+                  "of %d steps, the trace has exactly the %d %s of steps %d and %d%s", STEPS,
+                  KEPT_LAUNCHES, visit->cupti ? "kernels" : "launches", FIRST_KEPT, LAST_KEPT,
+                  visit->cupti ? "" : ", as host calls only");
     if (!fault)
         nftw(folder, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
 }

@@ -18,8 +18,8 @@ struct sp_visit {
     sp_words package_folders;
 };
 
-/* Each adds at least one finding. */
-#define SP_CHECK(name, label) void sp_check_##name(struct sp_visit *visit, sp_findings *findings);
+/* Each adds at least one remark. */
+#define SP_CHECK(name, label) void sp_check_##name(struct sp_visit *visit, sp_remarks *remarks);
 #include "cli/doctor/checks.def"
 
 #define SP_PROBE(name) void sp_probe_##name(const struct sp_settings *settings);

@@ -22,7 +22,7 @@ bool sp_gated_tool_is_wanted(const struct sp_settings *settings)
     return gated && (!gated->is_absent || gated->is_absent());
 }
 
-const char *sp_gated_tool_find(const struct sp_settings *settings, sp_findings *findings)
+const char *sp_gated_tool_find(const struct sp_settings *settings, sp_remarks *remarks)
 {
     const char *name = usage_of(settings).items[0];
     const char *toolkits[] = {sp_env_get("CUDA_HOME"), sp_env_get("CUDA_PATH"), "/usr/local/cuda"};
@@ -30,8 +30,8 @@ const char *sp_gated_tool_find(const struct sp_settings *settings, sp_findings *
     for (size_t i = 0; !path && i < SP_COUNT(toolkits); i++)
         path = toolkits[i] ? sp_find_program(sp_format("%s/bin/%s", toolkits[i], name)) : NULL;
     if (!path)
-        sp_find(findings, SP_BAD, "Install it, or add its folder to PATH.",
-                "%s is neither on PATH nor in a CUDA toolkit", name);
+        sp_remark(remarks, SP_BAD, "Install it, or add its folder to PATH.",
+                  "%s is neither on PATH nor in a CUDA toolkit", name);
     return path;
 }
 

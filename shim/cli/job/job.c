@@ -36,16 +36,16 @@ static const char *in_terms_of_flags(const char *message, const sp_options *opti
     return message;
 }
 
-static void add_complaint(sp_findings *findings, const char *line, const sp_options *options)
+static void add_complaint(sp_remarks *remarks, const char *line, const sp_options *options)
 {
     bool is_fatal = strstr(line, SP_RUNS_ON);
     line = in_terms_of_flags(sp_replaced(line, SP_RUNS_ON, ""), options);
     const char *remedy = strstr(line, is_fatal ? REMEDY_START : ". ");
     enum sp_verdict verdict = is_fatal ? SP_BAD : SP_DOUBTFUL;
     if (remedy)
-        sp_find(findings, verdict, remedy + 2, "%.*s", (int)(remedy - line), line);
+        sp_remark(remarks, verdict, remedy + 2, "%.*s", (int)(remedy - line), line);
     else
-        sp_find(findings, verdict, "Leave it out.", "%.*s", (int)strlen(line) - 1, line);
+        sp_remark(remarks, verdict, "Leave it out.", "%.*s", (int)strlen(line) - 1, line);
 }
 
 /* Paths are made absolute, since the job may change folder before it uses CUDA. */
@@ -60,7 +60,7 @@ static const char *flag_value(const struct sp_option *option)
                : value;
 }
 
-void sp_job_read(struct sp_job *job, const struct sp_invocation *invocation, sp_findings *findings)
+void sp_job_read(struct sp_job *job, const struct sp_invocation *invocation, sp_remarks *remarks)
 {
     sp_variables flags = {0};
     SP_VEC_EACH (option, &invocation->options) {
@@ -71,7 +71,7 @@ void sp_job_read(struct sp_job *job, const struct sp_invocation *invocation, sp_
     parse(&job->settings, &flags);
     sp_words complaints = sp_split(sp_text_string(&job->settings.complaints), "\n");
     SP_VEC_EACH (line, &complaints)
-        add_complaint(findings, *line, &invocation->options);
+        add_complaint(remarks, *line, &invocation->options);
 
     for (int setting = 0; setting < SP_SETTING_COUNT; setting++) {
         const char *name = sp_format(SP_SETTING_PREFIX "%s", sp_setting_name(setting));
@@ -82,9 +82,9 @@ void sp_job_read(struct sp_job *job, const struct sp_invocation *invocation, sp_
     }
 }
 
-void sp_job_equip(struct sp_job *job, const char *library, sp_findings *findings)
+void sp_job_equip(struct sp_job *job, const char *library, sp_remarks *remarks)
 {
-    sp_preload_add(&job->variables, library, findings);
+    sp_preload_add(&job->variables, library, remarks);
     for (size_t i = 0; job->settings.armed && i < SP_COUNT(companions); i++) {
         if (!getenv(companions[i].name))
             sp_variables_set(&job->variables, companions[i].name, companions[i].value);

@@ -5,11 +5,11 @@
 #ifndef SP_CLI_JOB_MEMORY_SAVER_H
 #define SP_CLI_JOB_MEMORY_SAVER_H
 
-#include "cli/findings.h"
+#include "cli/remarks.h"
 
 bool sp_is_memory_saver(const char *preload);
-void sp_memory_saver_check_preload(const char *preload, sp_findings *findings);
+void sp_memory_saver_check_preload(const char *preload, sp_remarks *remarks);
 /* Returns whether that folder of Python packages holds it. */
-bool sp_memory_saver_check_packages(const char *folder, sp_findings *findings);
+bool sp_memory_saver_check_packages(const char *folder, sp_remarks *remarks);
 
 #endif

@@ -51,7 +51,7 @@ static int try_folder(const char *output, const char **path, struct statvfs *dis
 }
 
 void sp_output_folder_check(const struct sp_settings *settings, enum sp_verdict if_unwritable,
-                            sp_findings *findings)
+                            sp_remarks *remarks)
 {
     const char *output = sp_absolute_path(settings->output);
     struct sp_text path = {0};
@@ -66,16 +66,16 @@ void sp_output_folder_check(const struct sp_settings *settings, enum sp_verdict 
     int error = try_folder(output, &existing, &disk);
     uint64_t room = (uint64_t)disk.f_bavail * disk.f_frsize;
     if (error)
-        sp_find(findings, if_unwritable, "Give a writable folder with --output.",
-                "the output folder %s cannot be written: %s: %s", sp_shown(folder),
-                sp_shown(existing), sp_error_text(error));
+        sp_remark(remarks, if_unwritable, "Give a writable folder with --output.",
+                  "the output folder %s cannot be written: %s: %s", sp_shown(folder),
+                  sp_shown(existing), sp_error_text(error));
     else if (disk.f_blocks == 0) /* some network file systems give no size */
-        sp_find(findings, SP_GOOD, NULL, "%s can be written", sp_shown(folder));
+        sp_remark(remarks, SP_GOOD, NULL, "%s can be written", sp_shown(folder));
     else if (room < settings->max_bytes / COMPRESSION)
-        sp_find(findings, SP_DOUBTFUL, "Make room, or change --output or --max-mb.",
-                "the output folder %s has %" PRIu64 " MB free, and one window may need %" PRIu64,
-                sp_shown(folder), room / MEGABYTE, settings->max_bytes / COMPRESSION / MEGABYTE);
+        sp_remark(remarks, SP_DOUBTFUL, "Make room, or change --output or --max-mb.",
+                  "the output folder %s has %" PRIu64 " MB free, and one window may need %" PRIu64,
+                  sp_shown(folder), room / MEGABYTE, settings->max_bytes / COMPRESSION / MEGABYTE);
     else
-        sp_find(findings, SP_GOOD, NULL, "%s can be written, and has %" PRIu64 " MB free",
-                sp_shown(folder), room / MEGABYTE);
+        sp_remark(remarks, SP_GOOD, NULL, "%s can be written, and has %" PRIu64 " MB free",
+                  sp_shown(folder), room / MEGABYTE);
 }

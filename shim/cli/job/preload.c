@@ -34,12 +34,12 @@ static const char *reach_by_name(sp_variables *variables, const char *library)
     return sp_file_name(library);
 }
 
-void sp_preload_add(sp_variables *variables, const char *library, sp_findings *findings)
+void sp_preload_add(sp_variables *variables, const char *library, sp_remarks *remarks)
 {
     bool has_space = strchr(library, ' ');
     if (strpbrk(library, has_space ? ":;" : ":") || strchr(sp_file_name(library), ' ')) {
-        sp_find(findings, SP_BAD, "Move it to a path with no colon, semicolon or space.",
-                "the loader would split the library's path, %s", sp_shown(library));
+        sp_remark(remarks, SP_BAD, "Move it to a path with no colon, semicolon or space.",
+                  "the loader would split the library's path, %s", sp_shown(library));
         return;
     }
     /* First, or a preloaded driver or shim would hide our hooks. But ASan aborts unless it is. */
@@ -55,15 +55,15 @@ void sp_preload_add(sp_variables *variables, const char *library, sp_findings *f
     sp_variables_set(variables, "LD_PRELOAD", sp_join(&entries, ":"));
 }
 
-void sp_preload_check(sp_findings *findings)
+void sp_preload_check(sp_remarks *remarks)
 {
     sp_words others = sp_other_preloads();
     SP_VEC_EACH (entry, &others) {
         if (sp_is_memory_saver(*entry))
-            sp_memory_saver_check_preload(*entry, findings);
+            sp_memory_saver_check_preload(*entry, remarks);
         /* The loader expands $LIB and the like itself. */
         else if (strchr(*entry, '/') && !strchr(*entry, '$') && !sp_is_file(*entry))
-            sp_find(findings, SP_DOUBTFUL, "Correct it or take it out.",
-                    "LD_PRELOAD names %s, which is not a file", sp_shown(*entry));
+            sp_remark(remarks, SP_DOUBTFUL, "Correct it or take it out.",
+                      "LD_PRELOAD names %s, which is not a file", sp_shown(*entry));
     }
 }

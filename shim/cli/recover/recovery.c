@@ -352,7 +352,7 @@ static void report(const struct recovery *recovery, const char *trace, bool is_n
 
 static void recover_open_file(struct recovery *recovery)
 {
-    static const struct sp_trace_visitor visitor = {take_header, take_event};
+    static const struct sp_trace_visitor visitor = {.header = take_header, .event = take_event};
     struct sp_trace_reader *reader = sp_trace_reader_open(&visitor, recovery);
     if (!reader)
         sp_out_of_memory();

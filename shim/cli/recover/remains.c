@@ -113,6 +113,9 @@ bool sp_remains_take_event(struct sp_remains *remains, const struct sp_trace_eve
             remains->pid = (uint32_t)event->pid;
         return true;
     }
+    /* An allocation has a step but no length, and tells nothing about either. */
+    if (sp_text_is(&event->ph, "i"))
+        return true;
     if (event->step == SP_ABSENT) {
         if (strncmp(sp_text_string(&event->name), STEP_PREFIX, strlen(STEP_PREFIX)) != 0)
             return true;
@@ -238,10 +241,12 @@ static void add_step_slices(struct sp_remains *remains, struct sp_text *out)
         const struct step *step = steps.items[i];
         uint64_t start = SP_MAX(shown_start(step), until);
         until = SP_MAX(start, shown_end(step, i + 1 < steps.count ? steps.items[i + 1] : NULL));
-        sp_slices_step(&slices, step->number, start, until);
+        sp_slices_step(&slices, (struct sp_recorded_step){
+                                    .number = step->number, .start = start, .end = until});
     }
     /* Holistic Trace Analysis drops a trace's last step, so it is given an empty one. */
-    sp_slices_step(&slices, remains->last_step + 1, until, until);
+    sp_slices_step(&slices, (struct sp_recorded_step){
+                                .number = remains->last_step + 1, .start = until, .end = until});
     remains->out_of_memory |= slices.text.failed;
     sp_text_add(out, sp_text_string(&slices.text));
     sp_slices_free(&slices);

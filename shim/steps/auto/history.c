@@ -1,5 +1,7 @@
 #include "steps/auto/history.h"
 
+#include "base/compiler.h"
+
 _Static_assert((int)SP_LAUNCH_GRAPH == (int)SP_SIGNAL_GRAPH && SP_SIGNAL_KERNEL == 0,
                "a launch's kind doubles as its graph flag");
 
@@ -48,6 +50,63 @@ uint64_t sp_history_add_unusual_launch(struct sp_history *history, const struct 
         lane->next.flags & SP_LAUNCH_BACKWARD_THREAD ? UINT16_MAX : UINT16_MAX & ~SP_TRAIT_BACKWARD;
     return sp_history_store(history, signal,
                             lane->next.uploads ? &lane->first_upload : &signal->at);
+}
+
+static uint64_t word_of_signal(const struct sp_signal *signal)
+{
+    uint64_t word;
+    memcpy(&word, (const char *)signal + offsetof(struct sp_signal, id), sizeof word);
+    return word;
+}
+
+size_t sp_history_add_repeats(struct sp_history *history, const struct sp_signal *signals,
+                              size_t count, const struct sp_launch *model)
+{
+    struct sp_lane *lane = sp_history_lane(history, signals);
+    if (!(lane->usual & SP_ANY_LAUNCH) || (lane->next.flags & SP_LAUNCH_AFTER_PAUSE) ||
+        signals->thread >= SP_HISTORY_THREADS)
+        return 0;
+    /* With these bits as expected, a signal's word differs from its launch's only by `flags`. */
+    uint64_t checked = word_of_signal(&(struct sp_signal){
+        .thread = UINT16_MAX, .kind = UINT8_MAX, .traits = (uint8_t)~lane->usual});
+    uint64_t tuned = word_of_signal(&(struct sp_signal){.traits = SP_TRAIT_TUNED});
+    uint64_t expected = word_of_signal(&(struct sp_signal){.thread = signals->thread});
+    uint64_t flags = sp_launch_word(&lane->next);
+    struct sp_launch *launches = &history->launches[history->end % SP_HISTORY_LAUNCHES];
+    struct sp_short_moment *start = &history->starts[history->end % SP_HISTORY_LAUNCHES];
+
+    const struct sp_signal *signal = signals;
+    size_t added = 0;
+#pragma GCC unroll 4
+    for (; added < count; added++, signal++, start++) {
+        uint64_t word = word_of_signal(signal);
+        if (SP_LIKELY((word & (checked | tuned)) == expected)) {
+            word |= flags;
+            if (word != sp_launch_word(&model[added]))
+                break;
+        } else {
+            struct sp_launch launch;
+            if ((word & checked) != expected)
+                break;
+            word |= flags;
+            memcpy(&launch, &word, sizeof word);
+            struct sp_lane after = {.traits = added ? signal[-1].traits : lane->traits,
+                                    .group_first = lane->group_first,
+                                    .group_has_product = lane->group_has_product};
+            sp_history_generalise(&after, &launch);
+            word = sp_launch_word(&launch);
+            if (word != sp_launch_word(&model[added]))
+                break;
+            lane->group_first = after.group_first;
+            lane->group_has_product = after.group_has_product;
+        }
+        memcpy(&launches[added], &word, sizeof word);
+        *start = (struct sp_short_moment){signal->at.ns, signal->at.sync_ns, signal->at.launch};
+    }
+    if (added > 0)
+        lane->traits = signal[-1].traits;
+    history->end += added;
+    return added;
 }
 
 void sp_history_add_upload(struct sp_history *history, const struct sp_signal *signal)

@@ -159,6 +159,13 @@ static inline uint64_t sp_history_add_launch(struct sp_history *history,
     return sp_history_store(history, signal, &signal->at);
 }
 
+/*
+ * The steady state: adds launches for as long as they are one thread's kernels, need no special
+ * care and equal those from `model` on. Neither run may wrap round. Returns how many it added.
+ */
+size_t sp_history_add_repeats(struct sp_history *history, const struct sp_signal *signals,
+                              size_t count, const struct sp_launch *model);
+
 static inline void sp_history_add_sync(struct sp_history *history, const struct sp_signal *signal)
 {
     sp_history_lane(history, signal)->next.flags |= SP_LAUNCH_AFTER_SYNC;

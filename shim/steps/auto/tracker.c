@@ -1,5 +1,8 @@
 #include "steps/auto/tracker.h"
 
+#include "base/compiler.h"
+#include "steps/auto/passes.h"
+
 enum {
     REPEATS_FOR_NEW_PASS = 3, /* fewer may be logging code that shares a few kernels */
     MIN_PASS_LENGTH = 8,      /* at most; an eighth of the pattern if that is less */
@@ -7,234 +10,7 @@ enum {
     /* An eager pass: 3 normalisation or attention kernels, or 12 others after an upload. */
     LAYER_EVIDENCE = 4,
     EAGER_EVIDENCE = 12,
-    /* An update made tensor by tensor repeats itself for each; bookkeeping is short and varied. */
-    MIN_TAIL = 4,
-    MIN_LONG_TAIL = 24,
-    CERTAIN_TAIL = 64,
-    MAX_TAIL_SCAN = 1024,
 };
-
-static uint64_t min(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
-
-static uint64_t max(uint64_t a, uint64_t b)
-{
-    return a > b ? a : b;
-}
-
-static void postpone(struct sp_moment *moment, const struct sp_moment *earliest)
-{
-    if (moment->ns < earliest->ns || moment->launch < earliest->launch)
-        *moment = *earliest;
-}
-
-static void clear_pass(struct sp_tracker *tracker, uint64_t start)
-{
-    tracker->pass = (struct sp_open_pass){.start = start,
-                                          .first_backward = SP_NEVER,
-                                          .last_backward = SP_NEVER,
-                                          .first_optimizer = SP_NEVER,
-                                          .head_end = SP_NEVER,
-                                          .after_tail = SP_NEVER,
-                                          .eager_start = SP_NEVER,
-                                          .departure = SP_NEVER};
-    tracker->serial = tracker->serial == UINT16_MAX ? 1 : tracker->serial + 1;
-}
-
-void sp_tracker_restart(struct sp_tracker *tracker, uint8_t lane, uint64_t position)
-{
-    tracker->pattern = &tracker->patterns[SP_ROLE_MAIN];
-    tracker->lane = lane;
-    tracker->origin = position;
-    tracker->running = false;
-    tracker->ids[0] = tracker->ids[1] = 0;
-    tracker->positions[0] = tracker->positions[1] = position;
-    tracker->last = (struct sp_last_pass){0};
-    tracker->has_variant = tracker->has_prompt = false;
-    tracker->promised = (struct sp_moment){0};
-    clear_pass(tracker, position);
-}
-
-static uint8_t tail_flags(const struct sp_tracker *tracker, uint64_t end)
-{
-    const struct sp_open_pass *pass = &tracker->pass;
-    if (pass->last_backward >= end)
-        return SP_PASS_TAIL;
-    if (pass->last_backward < sp_history_oldest(tracker->history))
-        return SP_PASS_TAIL | SP_PASS_LONG_TAIL;
-    uint64_t from = pass->last_backward + 1;
-    uint64_t length = 0;
-    uint64_t variety = 0;
-    uint64_t tail = 0; /* the longest repetitive stretch, which logging may follow */
-    struct sp_kernel_set kernels = {0};
-    for (uint64_t at = from; at < min(end, from + MAX_TAIL_SCAN) && tail < CERTAIN_TAIL; at++) {
-        const struct sp_launch *launch = sp_history_at(tracker->history, at);
-        if (launch->lane == tracker->lane && !(launch->traits & SP_TRAIT_SETUP)) {
-            length++;
-            variety += sp_kernel_set_add(&kernels, launch->id);
-            tail = length >= 2 * variety ? length : tail;
-        }
-    }
-    uint64_t backward = pass->last_backward - pass->first_backward;
-    if (tail >= CERTAIN_TAIL || tail >= max(MIN_LONG_TAIL, backward / 4))
-        return SP_PASS_TAIL | SP_PASS_LONG_TAIL;
-    return tail >= max(MIN_TAIL, backward / 16) ? SP_PASS_TAIL : 0;
-}
-
-/* Whether these launches are the loop's own model, with whatever kernels a new shape calls for. */
-static bool runs_same_model(const struct sp_tracker *tracker, uint64_t from, uint64_t to)
-{
-    uint32_t shaped = 0;
-    uint32_t others = 0;
-    uint32_t familiar = 0;
-    for (uint64_t at = from; at < to; at++) {
-        const struct sp_launch *launch = sp_history_at(tracker->history, at);
-        if (launch->lane != tracker->lane)
-            continue;
-        shaped += (launch->traits & SP_TRAIT_SHAPED) != 0;
-        others += !(launch->traits & SP_TRAIT_SHAPED);
-        familiar += !(launch->traits & SP_TRAIT_SHAPED) &&
-                    sp_kernel_set_has(&tracker->pattern->kernels, launch->id);
-    }
-    return shaped >= max(2, tracker->pattern->shaped / 4) && 3 * familiar >= others;
-}
-
-/* Ahead of training, set-up can share a few kernels with the loop. Validation shares its shape. */
-static bool may_be_setup(const struct sp_tracker *tracker, uint64_t end, uint64_t length)
-{
-    const struct sp_open_pass *pass = &tracker->pass;
-    if (tracker->tally->has_backward || 2 * pass->foreign <= length)
-        return false;
-    if (length > 2 * (uint64_t)tracker->pattern->forward ||
-        pass->start < sp_history_oldest(tracker->history))
-        return true;
-    const struct sp_pattern *pattern = tracker->pattern;
-    const struct sp_launch *first = sp_history_at(tracker->history, pass->start);
-    bool fed_alike =
-        pattern->uploads && first->uploads && first->id == pattern->head[pattern->head_length - 1];
-    return !fed_alike && !runs_same_model(tracker, pass->start, end);
-}
-
-static void close_pass(struct sp_tracker *tracker, uint64_t end, uint64_t length)
-{
-    const struct sp_open_pass *pass = &tracker->pass;
-    uint8_t flags = pass->flags;
-    if (pass->first_optimizer < end)
-        flags |= SP_PASS_OPTIMIZER;
-    if (pass->first_backward < end)
-        flags |= SP_PASS_BACKWARD | (flags & SP_PASS_OPTIMIZER ? 0 : tail_flags(tracker, end));
-    if (!flags && length < tracker->pattern->forward / 4 + !length)
-        flags = SP_PASS_FRAGMENT;
-    else if (!flags && may_be_setup(tracker, end, length))
-        flags = SP_PASS_DOUBTFUL;
-    tracker->last = (struct sp_last_pass){.start = pass->start,
-                                          .length = length,
-                                          .foreign = pass->foreign,
-                                          .strayed = sp_tracker_strayed(tracker),
-                                          .head_end = pass->head_end,
-                                          .first_backward = pass->first_backward,
-                                          .faithful = !pass->departed,
-                                          .flags = flags};
-    sp_tally_close(tracker->tally, flags);
-}
-
-/* `taken` of the new pass's launches have been counted as the old one's. */
-static void open_pass(struct sp_tracker *tracker, struct sp_pattern *pattern, uint64_t start,
-                      uint64_t taken)
-{
-    struct sp_moment at;
-    if (tracker->running)
-        close_pass(tracker, start, tracker->pass.length - min(taken, tracker->pass.length));
-    if (tracker->tally->closed) {
-        at = sp_history_start(tracker->history, start);
-        /* Uploads may have begun before another thread opened the last pass. */
-        postpone(&at, &tracker->tally->open.start);
-        postpone(&at, &tracker->promised);
-    } else {
-        uint32_t reach = tracker->has_prompt ? pattern->length / 4 : 0;
-        at = sp_history_start_after_setup(tracker->history,
-                                          sp_history_prompt_before(tracker->history, start, reach),
-                                          pattern->uploads);
-    }
-    uint64_t last_backward = tracker->pass.last_backward;
-    if (tracker->pass.eager && !taken)
-        tracker->eager_tail = tracker->ids[0];
-    clear_pass(tracker, start);
-    tracker->last.faithful &= pattern == tracker->pattern;
-    tracker->pattern = pattern;
-    tracker->running = true;
-    tracker->pass.length = taken;
-    tracker->pass.flags = tracker->replays[pattern - tracker->patterns] ? SP_PASS_REPLAYED : 0;
-    sp_tally_open(tracker->tally, &at, tracker->pass.flags);
-    if (taken && last_backward != SP_NEVER && last_backward >= start) {
-        tracker->pass.first_backward = tracker->pass.last_backward = last_backward;
-        sp_tally_backward(tracker->tally);
-    }
-}
-
-void sp_tracker_enter(struct sp_tracker *tracker, enum sp_role role, uint64_t position)
-{
-    open_pass(tracker, &tracker->patterns[role], position, 0);
-    tracker->ids[0] = tracker->ids[1] = 0;
-    tracker->positions[0] = tracker->positions[1] = position;
-}
-
-static uint32_t lead_launches(const struct sp_tracker *tracker, uint64_t from, uint64_t to)
-{
-    uint32_t count = 0;
-    for (uint64_t at = max(from, sp_history_oldest(tracker->history)); at < to; at++)
-        count += sp_history_at(tracker->history, at)->lane == tracker->lane;
-    return count;
-}
-
-void sp_tracker_rewind(struct sp_tracker *tracker, enum sp_role role, uint64_t position)
-{
-    struct sp_open_pass old = tracker->pass;
-    clear_pass(tracker, old.start);
-    tracker->pass.flags = old.flags;
-    tracker->pass.length = lead_launches(tracker, old.start, position);
-    if (old.first_backward < position)
-        tracker->pass.first_backward = tracker->pass.last_backward = old.first_backward;
-    if (old.first_optimizer < position)
-        tracker->pass.first_optimizer = old.first_optimizer;
-    tracker->pattern = &tracker->patterns[role];
-    tracker->ids[0] = tracker->ids[1] = 0;
-    tracker->positions[0] = tracker->positions[1] = position;
-}
-
-void sp_tracker_finish(struct sp_tracker *tracker)
-{
-    if (tracker->running)
-        close_pass(tracker, tracker->history->end, tracker->pass.length);
-    tracker->running = false;
-}
-
-uint64_t sp_tracker_floor(const struct sp_tracker *tracker)
-{
-    uint64_t floor = min(tracker->pass.departure, tracker->positions[1]);
-    floor = max(floor, tracker->pass.start + tracker->running);
-    return max(floor, sp_history_oldest(tracker->history));
-}
-
-struct sp_moment sp_tracker_settled(const struct sp_tracker *tracker)
-{
-    const struct sp_history *history = tracker->history;
-    uint64_t floor = sp_tracker_floor(tracker);
-    /* Another thread's launch may be later than an upload that the next turn will begin with. */
-    if (tracker->tally->undecided || floor == history->end ||
-        sp_history_at(history, floor)->lane != tracker->lane)
-        return tracker->tally->open.start;
-    return sp_history_start(history, floor);
-}
-
-void sp_tracker_keep_promise(struct sp_tracker *tracker, const struct sp_moment *settled)
-{
-    postpone(&tracker->promised, settled);
-    if (tracker->tally->undecided)
-        postpone(&tracker->tally->open.start, settled);
-}
 
 /* Where the head of `pattern` began, if the launch at `position` completes it; else SP_NEVER. */
 static uint64_t head_start(const struct sp_tracker *tracker, const struct sp_pattern *pattern,
@@ -281,7 +57,7 @@ static bool expects_head(const struct sp_tracker *tracker)
     if (pattern->blind)
         return pass->length + 1 >= pattern->length + pattern->head_length;
     if (!pattern->last_echo)
-        return pass->length >= min(pattern->forward / 8, MIN_PASS_LENGTH);
+        return pass->length >= SP_MIN(pattern->forward / 8, MIN_PASS_LENGTH);
     return pass->progress > pattern->last_echo ||
            (pass->first_backward != SP_NEVER && pattern->last_echo < pattern->forward);
 }
@@ -335,7 +111,8 @@ static void open_variant(struct sp_tracker *tracker, uint64_t start, uint64_t po
         tracker->variant_head = first->id;
         tracker->has_variant = true;
     }
-    open_pass(tracker, tracker->pattern, start, lead_launches(tracker, start, position));
+    sp_passes_open(tracker, tracker->pattern, start,
+                   sp_passes_lead_launches(tracker, start, position));
 }
 
 /* A prompt is uploaded and prepared ahead of the usual head, and that belongs to its prefill. */
@@ -355,12 +132,12 @@ static uint64_t preamble_start(const struct sp_tracker *tracker, uint64_t head)
 static void open_before_landmark(struct sp_tracker *tracker, uint64_t position, uint32_t offset)
 {
     uint64_t floor = tracker->running ? sp_tracker_floor(tracker) : tracker->pass.start;
-    floor = max(floor, sp_history_oldest(tracker->history));
+    floor = SP_MAX(floor, sp_history_oldest(tracker->history));
     uint64_t earliest = go_back(tracker, position, offset + offset / 4 + SP_HEAD_LENGTH, floor);
     uint64_t start = first_pause(tracker, earliest, position, tracker->pattern->pause);
     if (start == SP_NEVER)
         start = go_back(tracker, position, offset, floor);
-    open_variant(tracker, min(start, preamble_start(tracker, start)), position);
+    open_variant(tracker, SP_MIN(start, preamble_start(tracker, start)), position);
 }
 
 /* A prefill may share no landmark with the decode passes. It is judged once it is half done. */
@@ -369,7 +146,8 @@ static void weigh_stray(struct sp_tracker *tracker, uint64_t position)
     const struct sp_open_pass *pass = &tracker->pass;
     const struct sp_pattern *pattern = tracker->pattern;
     bool trained = pass->first_backward != SP_NEVER;
-    if (!tracker->running || sp_tracker_strayed(tracker) != max(pattern->forward / 2, MIN_STRAY) ||
+    if (!tracker->running ||
+        sp_tracker_strayed(tracker) != SP_MAX(pattern->forward / 2, MIN_STRAY) ||
         !(trained || 4 * pass->length_at_departure >= 3 * (uint64_t)pattern->forward))
         return;
     uint64_t floor = sp_tracker_floor(tracker);
@@ -378,7 +156,7 @@ static void weigh_stray(struct sp_tracker *tracker, uint64_t position)
         start = first_pause(tracker, floor, position, SP_LAUNCH_AFTER_SYNC);
     if (start == SP_NEVER && !trained && !pattern->pause && pass->length > pattern->length)
         start = go_back(tracker, position, (uint32_t)(pass->length - pattern->length), floor);
-    if (start != SP_NEVER && runs_same_model(tracker, start, position))
+    if (start != SP_NEVER && sp_passes_run_same_model(tracker, start, position))
         open_variant(tracker, start, position);
 }
 
@@ -409,7 +187,7 @@ static void weigh_eager(struct sp_tracker *tracker, const struct sp_launch *laun
         if (pass->eager_evidence < EAGER_EVIDENCE)
             return;
         uint64_t floor = tracker->running ? sp_tracker_floor(tracker) : pass->eager_start;
-        open_variant(tracker, max(pass->eager_start, floor), position);
+        open_variant(tracker, SP_MAX(pass->eager_start, floor), position);
         pass->eager = true;
     }
 }
@@ -428,13 +206,14 @@ static void weigh_tail(struct sp_tracker *tracker, const struct sp_launch *launc
     uint64_t from = pass->after_tail;
     if (from != SP_NEVER && from >= sp_history_oldest(tracker->history)) {
         uint64_t start = first_pause(tracker, from, position - 1, SP_LAUNCH_AFTER_UPLOAD);
-        uint64_t length = lead_launches(tracker, from, position);
+        uint64_t length = sp_passes_lead_launches(tracker, from, position);
         uint64_t usual = tracker->pattern->length;
         if (start == SP_NEVER && usual >= MIN_PASS_LENGTH && 4 * length >= 3 * usual &&
             length <= 2 * usual)
             start = from;
         if (start != SP_NEVER && (!tracker->running || start >= sp_tracker_floor(tracker)))
-            open_pass(tracker, tracker->pattern, start, lead_launches(tracker, start, position));
+            sp_passes_open(tracker, tracker->pattern, start,
+                           sp_passes_lead_launches(tracker, start, position));
     }
     pass->after_tail = position;
 }
@@ -452,7 +231,7 @@ static void take_landmark(struct sp_tracker *tracker, struct sp_pattern_gram *gr
             return;
         open_before_landmark(tracker, position, gram->landmark);
     } else if (!tracker->running && gram->seen_in != tracker->serial &&
-               pass->landmarks + 1 >= min(REPEATS_FOR_NEW_PASS, landmarks)) {
+               pass->landmarks + 1 >= SP_MIN(REPEATS_FOR_NEW_PASS, landmarks)) {
         open_before_landmark(tracker, position, gram->landmark);
     }
     pass->landmarks += gram->seen_in != tracker->serial;
@@ -501,7 +280,7 @@ static bool take_head(struct sp_tracker *tracker, uint64_t position, bool foreig
         open_variant(tracker, upload, position);
         return true;
     }
-    open_pass(tracker, pattern, start, pattern->head_length - 1);
+    sp_passes_open(tracker, pattern, start, pattern->head_length - 1);
     tracker->pass.head_end = position;
     return true;
 }
@@ -512,8 +291,9 @@ static bool take_variant_head(struct sp_tracker *tracker, uint64_t position)
     if (!launch->uploads || !tracker->has_variant || launch->id != tracker->variant_head ||
         2 * tracker->pass.length < tracker->pattern->forward || tracker->pattern->graph)
         return false;
-    uint64_t start = min(position, preamble_start(tracker, position));
-    open_pass(tracker, tracker->pattern, start, lead_launches(tracker, start, position));
+    uint64_t start = SP_MIN(position, preamble_start(tracker, position));
+    sp_passes_open(tracker, tracker->pattern, start,
+                   sp_passes_lead_launches(tracker, start, position));
     tracker->pass.awaits_head = true;
     return true;
 }
@@ -565,7 +345,7 @@ bool sp_tracker_take(struct sp_tracker *tracker, uint64_t position)
     struct sp_open_pass *pass = &tracker->pass;
     if (gram->landmark != SP_NO_LANDMARK) {
         take_landmark(tracker, gram, position);
-    } else if (pass->length >= min(2, tracker->pattern->length) && serial == tracker->serial) {
+    } else if (pass->length >= SP_MIN(2, tracker->pattern->length) && serial == tracker->serial) {
         pass->foreign += !gram->key;
         if (!gram->key || pass->length > tracker->pattern->length + SP_HEAD_LENGTH)
             depart(tracker);

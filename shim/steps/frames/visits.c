@@ -79,6 +79,30 @@ static void take_launch(struct sp_visits *visits, struct sp_visitor *visitor,
     }
 }
 
+/*
+ * Takes the kernels with which a thread goes on at its site, straight after one of them. None can
+ * make a visit, so they are only counted. Returns how many there are.
+ */
+static size_t take_more_kernels(struct sp_visits *visits, const struct sp_site *site,
+                                const struct sp_signal *first, const struct sp_signal *end)
+{
+    if (site->depth == 0 && site->role != SP_SITE_BACKWARD)
+        return 0;
+    const struct sp_signal *signal = first;
+    uint16_t thread = first[-1].thread;
+    uint32_t shaped = 0;
+    for (; signal != end && signal->kind == SP_SIGNAL_KERNEL && signal->thread == thread; signal++)
+        shaped += signal->traits & SP_TRAIT_SHAPED;
+    uint32_t count = (uint32_t)(signal - first);
+    if (site->role == SP_SITE_BACKWARD)
+        visits->effort.backward += count;
+    else if (site->role != SP_SITE_UPDATE)
+        visits->effort.products += shaped / SP_TRAIT_SHAPED;
+    if (site->role == SP_SITE_FORWARD)
+        visits->effort.forward += count;
+    return count;
+}
+
 size_t sp_visits_feed(struct sp_visits *visits, const struct sp_signal *signals, size_t count)
 {
     uint64_t end = visits->end;
@@ -88,6 +112,8 @@ size_t sp_visits_feed(struct sp_visits *visits, const struct sp_signal *signals,
         struct sp_visitor *visitor = &visits->visitors[signal->thread % SP_VISITING_THREADS];
         if (sp_signal_is_launch(signal) && visitor->site) {
             take_launch(visits, visitor, signal);
+            if (visits->end == end)
+                taken += take_more_kernels(visits, visitor->site, signal + 1, signals + count);
         } else if (signal->kind == SP_SIGNAL_SITE) {
             *visitor = (struct sp_visitor){.site = sp_site(signal->id)};
             if (visitor->site->depth > 0 || visitor->site->role == SP_SITE_UPDATE)

@@ -11,6 +11,12 @@
 #define SP_JSON_LONGEST_KEY 40
 /* A number field whose value is missing, negative, too large or no number. */
 #define SP_ABSENT UINT64_MAX
+#define SP_ABSENT_SIGNED INT64_MIN
+
+static inline uint64_t sp_or_zero(uint64_t number)
+{
+    return number == SP_ABSENT ? 0 : number;
+}
 
 enum sp_json_kind {
     SP_JSON_NULL,
@@ -26,6 +32,7 @@ enum sp_json_kind {
 struct sp_json_token {
     enum sp_json_kind kind;
     const char *path;
+    size_t path_length, depth;
     const char *bytes; /* of a number or string, not ended by NUL */
     size_t length;
     uint64_t end; /* how many bytes of the stream lead up to the token's end */
@@ -35,18 +42,21 @@ struct sp_json_token {
 typedef bool (*sp_json_visitor)(void *context, const struct sp_json_token *token);
 
 struct sp_json_stream {
-    bool ended; /* the outermost object or array has closed */
+    bool ended;       /* the outermost object or array has closed */
+    bool is_too_deep; /* that is why it stopped */
 
     struct yajl_handle_t *parser;
     sp_json_visitor visit;
     void *context;
     uint64_t fed;
-    size_t depth, path_lengths[SP_JSON_DEEPEST];
+    size_t depth, path_length, path_lengths[SP_JSON_DEEPEST];
     char path[SP_JSON_DEEPEST * (SP_JSON_LONGEST_KEY + 1) + 1];
 };
 
 /* False if memory has run out. The stream must not move, and is always closed. */
 bool sp_json_open(struct sp_json_stream *stream, sp_json_visitor visit, void *context);
+/* Before the first byte: strings need not be UTF-8. */
+void sp_json_allow_any_bytes(struct sp_json_stream *stream);
 /* False for bad JSON, for nesting beyond SP_JSON_DEEPEST, or if the visitor has stopped it. */
 bool sp_json_feed(struct sp_json_stream *stream, const char *bytes, size_t count);
 void sp_json_close(struct sp_json_stream *stream);
@@ -60,6 +70,8 @@ struct sp_json_field {
         SP_FIELD_MICROSECONDS, /* uint64_t, as nanoseconds */
         SP_FIELD_TEXT,         /* struct sp_text */
         SP_FIELD_FLAG,         /* bool */
+        SP_FIELD_SIGNED,       /* int64_t, or SP_ABSENT_SIGNED */
+        SP_FIELD_ID,           /* uint64_t: any number or string; 7 and "7" give the same */
     } type;
     size_t offset;
 };
@@ -70,6 +82,20 @@ void sp_json_fields_reset(const struct sp_json_field *fields, void *record);
 bool sp_json_fields_take(const struct sp_json_field *fields, void *record, const char *path,
                          const struct sp_json_token *token);
 void sp_json_fields_free(const struct sp_json_field *fields, void *record);
+
+/* Finds a field without a search, for a table that is asked about every token of a long file. */
+struct sp_json_index {
+    const struct sp_json_field *slots[256];
+};
+
+/* The table has far fewer rows than the index has slots. */
+void sp_json_index_init(struct sp_json_index *index, const struct sp_json_field *fields);
+/* As sp_json_fields_take(), for the token's path less its first `skipped` bytes. */
+bool sp_json_index_take(const struct sp_json_index *index, void *record, size_t skipped,
+                        const struct sp_json_token *token);
+
+/* As a field of type SP_FIELD_ID has it. */
+uint64_t sp_json_id(const struct sp_json_token *token);
 
 static inline bool sp_text_is(const struct sp_text *text, const char *string)
 {

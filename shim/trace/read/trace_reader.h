@@ -6,37 +6,19 @@
 #ifndef SP_TRACE_READ_TRACE_READER_H
 #define SP_TRACE_READ_TRACE_READER_H
 
-#include "trace/read/json_stream.h"
-
-struct sp_trace_header {
-    struct sp_text json; /* through the bracket that opens traceEvents */
-    uint64_t base_unix_ns, rank;
-    /* From stepprofWindow. */
-    struct sp_text phase, host, role, tool;
-    uint64_t first_step, pid, started_ns;
-    bool discrete, unlocked;
-};
-
-struct sp_trace_event {
-    struct sp_text json;
-    struct sp_text ph, cat, name;
-    uint64_t pid, start_ns, dur_ns; /* times count from base_unix_ns */
-    bool flow_out;
-    /* From args. `kernel` is what a call launched, where CUPTI did not record it. */
-    uint64_t step, correlation, device, graph;
-    struct sp_text kernel;
-};
-
-struct sp_trace_closing {
-    struct sp_text json;   /* from the bracket that closes traceEvents */
-    struct sp_text object; /* the stepprof object, as JSON */
-    uint64_t last_step;
-};
+#include "trace/read/trace_fields.h"
 
 /* False stops the reader. The header lasts as long as the reader; the others, for the call. */
 struct sp_trace_visitor {
     bool (*header)(void *context, const struct sp_trace_header *header);
     bool (*event)(void *context, const struct sp_trace_event *event);
+    /*
+     * Also takes what other programs make of a trace: a byte order mark, UTF-16, bad UTF-8, a bare
+     * array, and members in any order. The header is then whole only at the end.
+     */
+    bool takes_any_form;
+    bool mends;         /* see trace/read/mender.h; it is slower */
+    bool needs_no_json; /* every `json` stays empty, which is faster */
 };
 
 enum sp_trace_state {
@@ -57,6 +39,10 @@ struct sp_trace_reader *sp_trace_reader_open(const struct sp_trace_visitor *visi
 bool sp_trace_reader_feed(struct sp_trace_reader *reader, const void *bytes, size_t count);
 /* Once, after the last byte. It may still visit events. */
 enum sp_trace_state sp_trace_reader_finish(struct sp_trace_reader *reader);
+#define SP_BAD_JSON "it is not valid JSON"
+/* For people: what is wrong with a trace that is damaged or foreign. */
+const char *sp_trace_reader_problem(const struct sp_trace_reader *reader);
+const struct sp_trace_header *sp_trace_reader_header(const struct sp_trace_reader *reader);
 /* Of a whole trace. */
 const struct sp_trace_closing *sp_trace_reader_closing(const struct sp_trace_reader *reader);
 void sp_trace_reader_free(struct sp_trace_reader *reader);

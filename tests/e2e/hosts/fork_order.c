@@ -17,7 +17,7 @@ static void after_fork(void)
     pthread_mutex_unlock(&library_lock);
 }
 
-/* Before any preload's constructor, as a linked library's is. So its handler runs after ours. */
+/* Before any preload's constructor, as a linked library's is. */
 static void register_handlers(void)
 {
     REQUIRE(pthread_atfork(before_fork, after_fork, after_fork) == 0);

@@ -5,10 +5,11 @@ HOSTS_OUT := $(E2E_OUT)/hosts
 HOSTS_DRIVER := $(BUILD)/sim/libcuda.so.1
 HOSTS_MOCK := $(HOSTS_OUT)/mock/libcuda.so.1
 
-HOSTS_ON_SIM := $(addprefix $(HOSTS_OUT)/,habits captures profiler endings fork_order quirks wall_clock flood)
-HOSTS_PROGRAMS := $(addprefix $(HOSTS_OUT)/,every_entry idle lookups reload) $(HOSTS_ON_SIM)
+HOSTS_ON_SIM := $(addprefix $(HOSTS_OUT)/,habits captures profiler endings fork_order quirks wall_clock flood \
+	nvml_user fork_at_exit)
+HOSTS_PROGRAMS := $(addprefix $(HOSTS_OUT)/,every_entry idle lookups reload renamed) $(HOSTS_ON_SIM)
 HOSTS_LIBRARIES := $(patsubst %,$(HOSTS_OUT)/lib%.so,plugin neighbour cuda_shim allocator \
-	driver_user nvtx_tool slow_disk bad_disk interrupter)
+	driver_user nvtx_tool slow_disk bad_disk interrupter usurper)
 HOSTS_LINK = $(E2E_LINK) -Ishim $< -Wl,--no-as-needed $(filter-out $< %.h %.def,$^) \
 	-Wl,-rpath,'$$ORIGIN',-z,now -ldl -o $@
 HOSTS_LINK_LIBRARY = $(HOSTS_LINK) -fPIC -shared -Wl,-soname,$(@F),-Bsymbolic
@@ -28,7 +29,7 @@ $(HOSTS_OUT)/%/libcuda.so.1: $(HOSTS_SRC)/%_driver.c
 	@mkdir -p $(@D)
 	$(HOSTS_LINK_LIBRARY)
 
-$(HOSTS_OUT)/every_entry $(HOSTS_OUT)/idle: $(HOSTS_MOCK)
+$(HOSTS_OUT)/every_entry $(HOSTS_OUT)/idle $(HOSTS_OUT)/renamed: $(HOSTS_MOCK)
 $(HOSTS_ON_SIM): $(HOSTS_DRIVER)
 $(HOSTS_OUT)/quirks: HOSTS_LINK += -lm
 $(HOSTS_OUT)/profiler: $(BUILD)/sim/libcupti.so.13

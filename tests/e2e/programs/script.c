@@ -4,7 +4,8 @@
  *     script repeat 6 { upload launch forward launch sgd sync }
  *
  * Every kernel's grid.x is the pass, from 1, of the outermost `repeat` around it, or 999 outside
- * any. A trace therefore shows by itself which iterations it holds.
+ * any. A trace therefore shows by itself which iterations it holds. `in PASS`, `every PASSES` and
+ * `if-file PATH` run their block only then.
  */
 #include <cuda_profiler_api.h>
 #include <cuda_runtime_api.h>
@@ -15,6 +16,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #define MOST_HANDLES 64
@@ -35,6 +38,7 @@ static cudaStream_t streams[MOST_HANDLES];
 static cudaEvent_t events[MOST_HANDLES];
 static cudaGraphExec_t graphs[MOST_HANDLES];
 static nvtxRangeId_t ranges[MOST_HANDLES];
+static void *blocks[MOST_HANDLES];
 static pthread_t threads[MOST_HANDLES];
 static size_t thread_count;
 static char host_bytes[BYTES];
@@ -129,14 +133,25 @@ static void do_repeat(struct frame *frame)
     skip_block(frame);
 }
 
-/* `in PASS { ... }` */
-static void do_in(struct frame *frame)
+static void run_block_if(struct frame *frame, bool condition)
 {
-    if (number(frame) == frame->pass) {
+    if (condition) {
         struct frame body = block_at(frame);
         run(&body);
     }
     skip_block(frame);
+}
+
+/* `fork { ... }`, and waits for the child. */
+static void do_fork(struct frame *frame)
+{
+    pid_t child = fork();
+    run_block_if(frame, child == 0);
+    if (child == 0)
+        exit(0);
+    int status = 0;
+    if (child < 0 || waitpid(child, &status, 0) != child || status != 0)
+        abort();
 }
 
 static void *thread_main(void *body)
@@ -213,6 +228,29 @@ static void do_start(struct frame *frame)
     *range = nvtxRangeStartA(text(frame));
 }
 
+/* `malloc HANDLE BYTES` */
+static void do_malloc(struct frame *frame)
+{
+    void **block = &blocks[handle(frame)];
+    CHECK(cudaMalloc(block, number(frame)));
+}
+
+static void do_malloc_host(struct frame *frame)
+{
+    void **block = &blocks[handle(frame)];
+    CHECK(cudaMallocHost(block, number(frame)));
+}
+
+/* `upload-pageable HANDLE BYTES`, into a block from `malloc`. */
+static void do_upload_pageable(struct frame *frame)
+{
+    void *block = blocks[handle(frame)];
+    size_t bytes = number(frame);
+    void *source = calloc(1, bytes);
+    CHECK(cudaMemcpy(block, source, bytes, cudaMemcpyHostToDevice));
+    free(source);
+}
+
 /* Waits for a file, so that a test can look at a job that is still running. */
 static void do_await(struct frame *frame)
 {
@@ -221,13 +259,40 @@ static void do_await(struct frame *frame)
         usleep(10000);
 }
 
+static long milliseconds_of_cpu(void)
+{
+    struct timespec used;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return used.tv_sec * 1000 + used.tv_nsec / 1000000;
+}
+
+/* `spin MS` uses that much of the CPU's time. */
+static void do_spin(struct frame *frame)
+{
+    long end = milliseconds_of_cpu() + number(frame);
+    while (milliseconds_of_cpu() < end)
+        continue;
+}
+
+/* `rename FROM TO` */
+static void do_rename(struct frame *frame)
+{
+    const char *from = text(frame);
+    (void)rename(from, text(frame));
+}
+
 /* clang-format off */
 #define ONE_LINERS(X) \
+    X(in, "in", run_block_if(frame, number(frame) == frame->pass)) \
+    X(every, "every", run_block_if(frame, frame->pass % number(frame) == 0)) \
+    X(if_file, "if-file", run_block_if(frame, access(text(frame), F_OK) == 0)) \
     X(device, "device", CHECK(cudaSetDevice((int)number(frame)))) \
     X(upload, "upload", CHECK(cudaMemcpyAsync(device_bytes(), host_bytes, BYTES, cudaMemcpyHostToDevice, frame->stream))) \
+    X(fetch, "fetch", CHECK(cudaMemcpyAsync(host_bytes, device_bytes(), BYTES, cudaMemcpyDeviceToHost, NULL)); CHECK(cudaStreamSynchronize(NULL))) \
     X(download, "download", CHECK(cudaMemcpy(host_bytes, device_bytes(), BYTES, cudaMemcpyDeviceToHost))) \
     X(peer, "peer-copy", CHECK(cudaMemcpyPeerAsync(peer_bytes(), 1, device_bytes(), 0, BYTES, frame->stream))) \
     X(memset, "memset", CHECK(cudaMemsetAsync(device_bytes(), 0, BYTES, frame->stream))) \
+    X(free, "free", CHECK(cudaFree(blocks[handle(frame)]))) \
     X(sync, "sync", CHECK(cudaDeviceSynchronize())) \
     X(sync_stream, "sync-stream", CHECK(cudaStreamSynchronize(frame->stream))) \
     X(sync_event, "sync-event", CHECK(cudaEventSynchronize(events[handle(frame)]))) \
@@ -264,7 +329,8 @@ static const struct {
     void (*run)(struct frame *frame);
 } commands[] = {{"launch", do_launch},
                 {"repeat", do_repeat},
-                {"in", do_in},
+                {"fork", do_fork},
+                {"spin", do_spin},
                 {"thread", do_thread},
                 {"join", do_join},
                 {"stream", do_stream},
@@ -272,7 +338,11 @@ static const struct {
                 {"end-capture", do_end_capture},
                 {"domain-push", do_domain_push},
                 {"start", do_start},
+                {"malloc", do_malloc},
+                {"malloc-host", do_malloc_host},
+                {"upload-pageable", do_upload_pageable},
                 {"await", do_await},
+                {"rename", do_rename},
 #define ROW(name, word, statement) {word, do_##name},
                 ONE_LINERS(ROW)};
 

@@ -34,20 +34,17 @@ async def coroutine():
     show()
 
 
-def 関数():
-    show()
-
-
 def every_kind():
     thing = Thing()
     for _ in generator():
         yield thing[0], thing.value
     sorted([1], key=lambda _: show())
     yield from coroutine().__await__()
-    関数()
+    foreign["関数"]()
 
 
-関数.__code__ = 関数.__code__.replace(co_filename="/home/josé/😀.py")
+foreign = {"show": show}
+exec(compile("def 関数(): show()", "/home/josé/😀.py", "exec"), foreign)
 # Often enough for the interpreter to specialise each call.
 for _ in range(80):
     list(every_kind())

@@ -1,13 +1,16 @@
 """
-training.py FOLDER KERNELS: trains on a stand-in for a PyTorch installed in FOLDER, and prints each
-step's phase and first launch. With KERNELS=1, only its frames tell one launch from another.
+training.py FOLDER KERNELS [ROWS]: trains on a stand-in for a PyTorch installed in FOLDER, and
+prints each step's phase and first launch. With KERNELS=1, only its frames tell one launch from
+another. A step begins with an inner loop of ROWS turns.
 """
 
+import _imp
 import os
 import sys
 import threading
 
 FOLDER, KERNELS = sys.argv[1], int(sys.argv[2])
+ROWS = int(sys.argv[3]) if sys.argv[3:] else 0
 launched = 0
 
 
@@ -20,7 +23,8 @@ def launch(first, count):
 
 def pytorchs(file):
     def move(function):
-        function.__code__ = function.__code__.replace(co_filename=f"{FOLDER}/torch/{file}")
+        # As the importer does for a moved file; CPython 3.7 has no code.replace().
+        _imp._fix_co_filename(function.__code__, f"{FOLDER}/torch/{file}")
         return function
 
     return move
@@ -56,6 +60,8 @@ def main():
     launch(80, 7)
     for step in range(1, 31):
         print("train", launched)
+        for _ in range(ROWS):
+            launch(90, 3)
         for _ in range(3):
             assert os.system("upload") == 0
             _call_impl()
@@ -72,7 +78,8 @@ def beneath(frames):
     return beneath(frames - 1) if frames else main()
 
 
-# As under a launcher, a configuration library and a framework, and then some.
-thread = threading.Thread(target=beneath, args=[200])
-thread.start()
-thread.join()
+if __name__ == "__main__":
+    # As under a launcher, a configuration library and a framework, and then some.
+    thread = threading.Thread(target=beneath, args=[200])
+    thread.start()
+    thread.join()

@@ -1,6 +1,7 @@
 /* Input: the size of a read, a number, and a ledger. */
 #include "trace/read/ledger_reader.h"
 #include "support/fuzz.h"
+#include "support/json.h"
 #include "trace/json.h"
 
 static void describe(struct sp_text *records, const char *type, const char *phase, uint64_t step)
@@ -13,6 +14,9 @@ static void describe(struct sp_text *records, const char *type, const char *phas
 static bool note(void *records, const struct sp_ledger_record *record)
 {
     REQUIRE(record->type.length > 0);
+    const struct sp_ledger_json *values[] = {&record->analysis, &record->top_kernels};
+    for (size_t i = 0; i < SP_COUNT(values); i++)
+        REQUIRE(values[i]->length == 0 || fuzz_is_json(values[i]->bytes, values[i]->length, ""));
     describe(records, record->type.data, sp_text_string(&record->phase), record->step);
     return true;
 }

@@ -1,6 +1,7 @@
 /*
  * Input: settings, as for the settings target, and then a program of two bytes for each call. It is
- * counted by whichever marker is set, and its steps go through the plan.
+ * counted by whichever marker is set, and its steps go through the plan. Some calls make or
+ * withdraw a demand.
  */
 #include "steps/plan.h"
 #include "base/clock.h"
@@ -10,6 +11,7 @@
 
 #define MOST_SIGNALS 1000
 #define TURNS_PER_REPEAT 6
+#define DEMAND 0xe /* in place of a kind of signal */
 
 static struct run {
     struct sp_settings settings;
@@ -18,6 +20,8 @@ static struct run {
     uint64_t steps[SP_PHASE_COUNT];
     struct sp_moment now, step_start;
     bool was_cut;
+    struct sp_demand demand; /* the one that is under way; with no steps if there is none */
+    uint64_t demanded_steps; /* how many of them were kept */
     struct sp_signal signals[MOST_SIGNALS];
     size_t count;
 } run;
@@ -56,6 +60,14 @@ static void begin_step(void *context, enum sp_phase phase, uint64_t step,
     bool is_wanted = is_asked_for(phase, step);
     REQUIRE((sp_step_use(&run.settings, phase, step) >= SP_STEP_KEPT) == is_wanted);
     bool is_kept = sp_plan_step(&run.plan, phase, step, at->ns, true) != 0;
+    if (is_kept && run.plan.keeping == &run.plan.demand.entry) {
+        REQUIRE(!run.demand.timed && run.demanded_steps < run.demand.steps);
+        REQUIRE(phase == run.demand.phase && step == run.demand.first + run.demanded_steps++);
+        /* A configured step is free only once its range is over. */
+        REQUIRE(!is_wanted || run.was_cut || run.counter.automatic);
+        return;
+    }
+    REQUIRE(!is_kept || !sp_plan_is_timing(&run.plan));
     /* Under `auto`, a range serves only the first of the loops that reaches it. */
     bool may_be_served =
         run.counter.automatic && run.steps[SP_PHASE_LOOP] > 0 && run.steps[SP_PHASE_TRAIN] > 0;
@@ -79,9 +91,50 @@ static void recount(void *context, const char *why)
 static void end_window(const struct sp_plan_entry *entry, enum sp_plan_end why, uint64_t ns)
 {
     REQUIRE(ns <= run.now.ns && entry->missed == 0);
+    if (entry == &run.plan.demand.entry && run.demand.timed)
+        return;
     REQUIRE(entry->window == 0 ||
             (entry->last >= entry->range.first && entry->last < entry->range.end));
     run.was_cut |= why == SP_END_TIME_CAP;
+}
+
+static void end_demand(const struct sp_plan *plan, enum sp_plan_end why)
+{
+    REQUIRE(run.demand.steps > 0 && !sp_plan_has_demand(plan));
+    REQUIRE(why != SP_END_REACHED || run.demand.timed || run.demanded_steps == run.demand.steps);
+    run.demand = (struct sp_demand){0};
+}
+
+/* `how` has how far ahead it is, or 0 for the next steps; their number; a limit; and the clock. */
+static void demand(enum sp_phase phase, uint8_t how)
+{
+    uint64_t next = sp_counter_first_step(&run.counter, phase) + run.steps[phase];
+    struct sp_demand wish = {
+        .timed = how >> 6 == 3,
+        .phase = phase,
+        .first = how & 7 ? next + (how & 7) - 1 : 0,
+        .steps = how >> 6 == 3 ? 1 : 1 + (how >> 3 & 7),
+        .limit_ns = how >> 7 ? 200 * SP_US : 0,
+    };
+    size_t entries = run.plan.entries.count;
+    struct sp_verdict verdict = sp_plan_demand(&run.plan, &run.counter, &wish);
+    REQUIRE(run.plan.entries.count == entries);
+    REQUIRE(run.demand.steps == 0 || verdict.reply == SP_REPLY_BUSY);
+    if (verdict.free_from > 0) {
+        REQUIRE(verdict.free_from > wish.first);
+        wish.first = verdict.free_from;
+        verdict = sp_plan_demand(&run.plan, &run.counter, &wish);
+        REQUIRE(verdict.reply == SP_REPLY_ACCEPTED);
+    }
+    if (verdict.reply != SP_REPLY_ACCEPTED)
+        return;
+    run.demand = run.plan.demand.asked;
+    run.demanded_steps = 0;
+    REQUIRE(wish.first == 0 || run.demand.first == wish.first);
+    if (wish.timed)
+        REQUIRE(!run.plan.keeping && sp_plan_begin_timed(&run.plan, run.now.ns) > 0);
+    else
+        REQUIRE(run.demand.first >= next);
 }
 
 static void feed(struct sp_signal signal)
@@ -93,6 +146,7 @@ static void feed(struct sp_signal signal)
     run.now.launch += sp_signal_is_launch(&signal);
     run.signals[run.count++] = signal;
     sp_counter_feed(&run.counter, &signal, 1);
+    sp_plan_check_demand(&run.plan, &run.counter, run.now.ns);
     REQUIRE(sp_plan_need(&run.plan, &run.counter).turns >= 1);
 }
 
@@ -106,6 +160,13 @@ static void repeat(size_t length)
 static void take_call(uint8_t what, uint8_t kernel)
 {
     struct sp_signal signal = {.kind = what & 0xf, .thread = what >> 7};
+    if (signal.kind == DEMAND) {
+        if ((what >> 4 & 3) == SP_PHASE_COUNT)
+            sp_plan_withdraw(&run.plan, run.now.ns);
+        else
+            demand(what >> 4 & 3, kernel);
+        return;
+    }
     if (signal.kind >= SP_SIGNAL_SITE) {
         repeat(kernel);
         return;
@@ -126,6 +187,7 @@ static void play(struct fuzz_input *program)
                             &(struct sp_turn_sink){NULL, begin_step, recount}));
     run.counter.on_exit = exit_step;
     REQUIRE(sp_plan_init(&run.plan, &run.settings, end_window));
+    run.plan.on_demand_end = end_demand;
     while (program->size > 0) {
         uint64_t call = fuzz_number(program, 2);
         take_call((uint8_t)call, (uint8_t)(call >> 8));
@@ -134,6 +196,7 @@ static void play(struct fuzz_input *program)
     sp_plan_finish(&run.plan, run.now.ns);
     SP_VEC_EACH (entry, &run.plan.entries)
         REQUIRE(entry->state != SP_RANGE_OPEN);
+    REQUIRE(run.demand.steps == 0);
     sp_plan_free(&run.plan);
     sp_counter_free(&run.counter);
 }

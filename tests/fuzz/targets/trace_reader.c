@@ -34,7 +34,7 @@ static bool take_event(void *context, const struct sp_trace_event *event)
 
 static struct reading read_trace(const uint8_t *bytes, size_t size, size_t piece)
 {
-    static const struct sp_trace_visitor visitor = {take_header, take_event};
+    static const struct sp_trace_visitor visitor = {.header = take_header, .event = take_event};
     struct reading reading = {0};
     struct sp_trace_reader *reader = sp_trace_reader_open(&visitor, &reading);
     REQUIRE(reader);

@@ -38,6 +38,10 @@ const struct check checks[] = {
     BOTH_CUDARTS("sync-copy", WORKLOAD_TRAIN, STEPS_6_7, BY_SYNC, .options = {"--wait=copy"}),
     BOTH_CUDARTS("cuda-graph", WORKLOAD_GRAPH, STEPS_6_7, .marker = "graph"),
     {"cublas", WORKLOAD_BLAS, CUDART, STEPS_6_7, BY_NVTX},
+    /* Its warm-up is long enough for NVML to start. */
+    {"counters", WORKLOAD_TRAIN, CUDART, .windows = {{2, 3}}, BY_SYNC, .counters = true,
+     .options = {"--sleep=250", "--steps=3"}},
+    BOTH_CUDARTS("allocations", WORKLOAD_TRAIN, STEPS_6_7, BY_SYNC, .allocations = true),
 
     {"fork-in-window", WORKLOAD_TRAIN, CUDART, STEPS_6_7, BY_SYNC, .options = {"--fork-after=6"}},
     /* Step 7 lasts until step 8 begins, so after it the window is still open. */
@@ -66,6 +70,10 @@ const struct check checks[] = {
     {"detach-graph", WORKLOAD_GRAPH, CUDART, STEPS_6_7, .marker = "graph", .detach = "always"},
     BOTH_CUDARTS("detach-then-trace", WORKLOAD_TRAIN, STEPS_6_7, BY_SYNC, .detach = "always",
                  .own_cupti = true, .options = {"--trace=12-13"}),
+
+    {"slow-step", WORKLOAD_TRAIN, CUDART, BY_NVTX, .fault = FAULT_STALL,
+     .options = {"--stall", "--steps=100"}},
+    {"hang", WORKLOAD_TRAIN, CUDART, BY_NVTX, .fault = FAULT_HANG, .options = {"--hang"}},
 
     {"timing-detach-never", WORKLOAD_TIMER, TIMED_STEPS, BY_SYNC, .detach = "never"},
     {"timing-detach-always", WORKLOAD_TIMER, TIMED_STEPS, BY_SYNC, .detach = "always"},

@@ -19,6 +19,12 @@ enum workload {
     WORKLOAD_TORCH,
 };
 
+enum fault {
+    FAULT_NONE,
+    FAULT_STALL,
+    FAULT_HANG,
+};
+
 struct check {
     const char *name;
     enum workload workload;
@@ -28,9 +34,12 @@ struct check {
     const char *marker;               /* NULL leaves the default */
     const char *detach;               /* if set, the program pauses until each window is written */
     const char *options[MAX_OPTIONS]; /* for the training job */
+    enum fault fault;                 /* if set, SLOW is to catch it, and there is no range */
     bool no_warm_up;
-    bool own_cupti; /* the job maps a CUPTI itself */
-    int yields_at;  /* from this step on the job has CUPTI, and the window must say so */
+    bool counters;    /* NVML's must be there */
+    bool allocations; /* COLLECT=+memory, and the job allocates in each step */
+    bool own_cupti;   /* the job maps a CUPTI itself */
+    int yields_at;    /* from this step on the job has CUPTI, and the window must say so */
 };
 
 /* Ends with a row that has no name. */

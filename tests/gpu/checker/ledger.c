@@ -8,6 +8,7 @@
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 struct ledger {
     char *text;
@@ -55,6 +56,87 @@ static const struct json *find_window(const struct ledger *ledger, struct steps 
             json_number(line, "last_step") == steps.last)
             return line;
     return NULL;
+}
+
+static const struct json *find_line(const struct ledger *ledger, const char *type, const char *key,
+                                    double value)
+{
+    for (const struct json *line = json_first(ledger->lines); line; line = line->next)
+        if (json_string_is(line, "type", type) && json_number(line, key) == value)
+            return line;
+    return NULL;
+}
+
+static const struct json *find_follow_up(const struct ledger *ledger)
+{
+    const struct json *slow = find_line(ledger, "slow", "step", FAULTY_STEP);
+    return find_line(ledger, "window", "request", json_number(slow, "request"));
+}
+
+bool ledger_has_follow_up(const char *run_folder)
+{
+    struct ledger ledger = read_ledger(run_folder);
+    bool found = find_follow_up(&ledger) != NULL;
+
+    free_ledger(&ledger);
+    return found;
+}
+
+bool ledger_has_hang(const char *run_folder)
+{
+    struct ledger ledger = read_ledger(run_folder);
+    bool found = find_line(&ledger, "hang", "step", FAULTY_STEP) != NULL;
+
+    free_ledger(&ledger);
+    return found;
+}
+
+static const char *evidence_complaint(const char *run_folder, const struct json *line)
+{
+    const char *trace = json_string(line, "trace");
+
+    if (!*trace || access(text_format("%s/%s", run_folder, trace), R_OK) != 0)
+        return text_format("no trace was saved (%s)", json_string(line, "why"));
+    return NULL;
+}
+
+const char *ledger_stall_complaint(const char *run_folder, struct steps *follow_up)
+{
+    struct ledger ledger = read_ledger(run_folder);
+    const struct json *slow = find_line(&ledger, "slow", "step", FAULTY_STEP);
+    const struct json *window = find_follow_up(&ledger);
+    const char *complaint = evidence_complaint(run_folder, slow);
+
+    if (!slow)
+        complaint = "the stall was not caught";
+    else if (!json_string_is(slow, "cause", "host_gap") || !json_string_is(slow, "cpu", "idle"))
+        complaint = text_format("a sleep was taken for %s", json_string(slow, "text"));
+    else if (!window)
+        complaint = "no capture followed the stall";
+    else
+        *follow_up = (struct steps){(int)json_number(window, "first_step"),
+                                    (int)json_number(window, "last_step")};
+    free_ledger(&ledger);
+    return complaint;
+}
+
+const char *ledger_hang_complaint(const char *run_folder)
+{
+    struct ledger ledger = read_ledger(run_folder);
+    const struct json *hang = find_line(&ledger, "hang", "step", FAULTY_STEP);
+    const struct json *later = hang;
+    const char *complaint = evidence_complaint(run_folder, hang);
+
+    while (later && !json_string_is(later, "type", "resumed"))
+        later = later->next;
+    if (!hang)
+        complaint = "the hang was not caught";
+    else if (!strstr(json_string(hang, "call"), "cuStreamSynchronize"))
+        complaint = text_format("the hang was put down to %s", json_string(hang, "call"));
+    else if (!later)
+        complaint = "the end of the hang was not noted";
+    free_ledger(&ledger);
+    return complaint;
 }
 
 static const char *completeness_complaint(const struct json *window)
@@ -113,6 +195,20 @@ const char *ledger_window_complaint(const char *run_folder, const struct truth *
         if (!complaint)
             complaint = summary_complaint(window, truth, kernels);
     }
+    free_ledger(&ledger);
+    return complaint;
+}
+
+const char *ledger_volume_complaint(const char *run_folder, struct steps steps, int least_kernels)
+{
+    struct ledger ledger = read_ledger(run_folder);
+    const struct json *window = find_window(&ledger, steps);
+    double kernels = json_number(json_member(window, "summary"), "kernels");
+    const char *complaint =
+        window ? completeness_complaint(window) : "no such window in the ledger";
+
+    if (!complaint && !(kernels >= least_kernels))
+        complaint = text_format("%.0f kernels, expected at least %d", kernels, least_kernels);
     free_ledger(&ledger);
     return complaint;
 }

@@ -1,4 +1,5 @@
 /* gpu-check: runs the kit's checks and prints their table. See docs/gpu-check.md. */
+#include "costs.h"
 #include "process.h"
 #include "run.h"
 #include "text.h"
@@ -22,15 +23,17 @@ enum {
 };
 
 static const char usage[] =
-    "usage: gpu-check [--output FOLDER] [--only GLOB] [--simulated]\n"
-    "  --output FOLDER  keep the results under FOLDER (default: gpu-check-results)\n"
-    "  --only GLOB      run only the checks whose names match\n"
-    "  --simulated      accept the simulated GPU\n";
+    "usage: gpu-check [--output FOLDER] [--only GLOB] [--simulated] [--unconfined-nsys]\n"
+    "  --output FOLDER    keep the results under FOLDER (default: gpu-check-results)\n"
+    "  --only GLOB        run only the checks whose names match\n"
+    "  --simulated        accept the simulated GPU\n"
+    "  --unconfined-nsys  run nsys with this machine's network, not in a namespace\n";
 
 struct options {
     const char *output;
     const char *only;
     bool accept_simulator;
+    bool nsys_unconfined;
 };
 
 static FILE *report_file;
@@ -38,11 +41,9 @@ static FILE *report_file;
 static struct options parse_options(int argc, char **argv)
 {
     static const struct option table[] = {
-        {"output", required_argument, NULL, 'o'},
-        {"only", required_argument, NULL, 'n'},
-        {"simulated", no_argument, NULL, 's'},
-        {"help", no_argument, NULL, 'h'},
-        {0},
+        {"output", required_argument, NULL, 'o'}, {"only", required_argument, NULL, 'n'},
+        {"simulated", no_argument, NULL, 's'},    {"unconfined-nsys", no_argument, NULL, 'u'},
+        {"help", no_argument, NULL, 'h'},         {0},
     };
     struct options options = {.output = "gpu-check-results", .only = "*"};
 
@@ -53,6 +54,8 @@ static struct options parse_options(int argc, char **argv)
             options.only = optarg;
         } else if (option == 's') {
             options.accept_simulator = true;
+        } else if (option == 'u') {
+            options.nsys_unconfined = true;
         } else {
             fputs(usage, option == 'h' ? stdout : stderr);
             exit(option == 'h' ? EXIT_SUCCESS : EXIT_NOT_RUN);
@@ -154,18 +157,24 @@ static struct process hold_driver(const struct testbed *testbed)
                          text_format("%s/hold-driver", testbed->results), testbed->deadline);
 }
 
-static int run_checks(const struct testbed *testbed, const char *only)
+static void report_row(const char *name, struct outcome outcome, int *counts)
 {
     static const char *const labels[VERDICT_COUNT] = {"pass", "FAIL", "skip"};
+
+    counts[outcome.verdict]++;
+    report(text_format("  %s  %-21s %s", labels[outcome.verdict], name, outcome.detail));
+}
+
+static int run_checks(const struct testbed *testbed, const char *only)
+{
     int counts[VERDICT_COUNT] = {0};
 
-    for (const struct check *check = checks; check->name; check++) {
-        if (fnmatch(only, check->name, 0) != 0)
-            continue;
-        struct outcome outcome = run_check(check, testbed);
-        counts[outcome.verdict]++;
-        report(text_format("  %s  %-21s %s", labels[outcome.verdict], check->name, outcome.detail));
-    }
+    for (const struct check *check = checks; check->name; check++)
+        if (fnmatch(only, check->name, 0) == 0)
+            report_row(check->name, run_check(check, testbed), counts);
+    for (const struct cost_row *row = cost_rows; row->name; row++)
+        if (fnmatch(only, row->name, 0) == 0)
+            report_row(row->name, run_cost_row(row, testbed), counts);
     report(text_format("%s%d passed, %d failed, %d skipped",
                        testbed->simulated ? "simulated: " : "", counts[VERDICT_PASS],
                        counts[VERDICT_FAIL], counts[VERDICT_SKIP]));
@@ -180,6 +189,7 @@ int main(int argc, char **argv)
     struct testbed testbed = {
         .kit = find_kit(),
         .results = make_results_folder(options.output),
+        .nsys_unconfined = options.nsys_unconfined,
         .deadline = seconds_now() + TOTAL_SECONDS,
     };
 

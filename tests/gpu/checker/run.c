@@ -49,14 +49,17 @@ static struct words job_command(const struct run *run)
     } else {
         const char *variant = check->cudart ? text_format("-cudart%d", run->cuda_major) : "";
         words_add(&command, text_format("%s/programs/train%s", kit, variant));
-        /* The simulator runs no kernel, so its losses mean nothing. */
-        if (!run->testbed->simulated)
+        /* The simulator runs no kernel, so its losses mean nothing. The tolerance is for
+         * fewer steps than a stall's job takes. */
+        if (!run->testbed->simulated && check->fault != FAULT_STALL)
             words_add(&command, "--verify");
     }
     if (check->workload == WORKLOAD_GRAPH)
         words_add(&command, "--graph");
     if (check->workload == WORKLOAD_BLAS)
         words_add(&command, "--blas");
+    if (check->allocations)
+        words_add(&command, "--allocate");
     if (check->own_cupti)
         words_add(&command, text_format("--cupti=%s", cupti_path(run, run->cuda_major)));
     for (int i = 0; i < MAX_OPTIONS && check->options[i]; i++)
@@ -89,6 +92,16 @@ static struct words profiler_environment(const struct run *run)
     /* PyTorch brings its own CUPTI, which the profiler has to find. */
     if (check->workload != WORKLOAD_TORCH)
         words_add(&environment, text_format("PROFILE_STEP_CUPTI=%s", cupti));
+    if (check->allocations)
+        words_add(&environment, "PROFILE_STEP_COLLECT=+memory");
+    if (check->fault == FAULT_STALL) {
+        words_add(&environment, text_format("PROFILE_STEP_SLOW=%dms", STALL_MS * 2 / 3));
+        words_add(&environment, "PROFILE_STEP_COOLDOWN=0");
+    }
+    if (check->fault == FAULT_HANG) {
+        words_add(&environment, "PROFILE_STEP_SLOW=10min");
+        words_add(&environment, "PROFILE_STEP_HANG=1s");
+    }
     if (check->no_warm_up)
         words_add(&environment, "PROFILE_STEP_WARMUP=0");
     if (check->marker)
@@ -148,12 +161,26 @@ static const char *pace(struct run *run)
     return NULL;
 }
 
+/* The program goes on once its input is closed. What never came is found afterwards. */
+static void await_evidence(struct run *run)
+{
+    double deadline = seconds_now() + LEDGER_WAIT_SECONDS;
+    bool (*has_come)(const char *) =
+        run->check->fault == FAULT_STALL ? ledger_has_follow_up : ledger_has_hang;
+
+    while (!has_come(run->output_folder) && process_poll(&run->profiled) &&
+           seconds_now() < deadline)
+        continue;
+}
+
 static const char *run_profiled(struct run *run)
 {
     struct words command = job_command(run);
     struct words environment = profiler_environment(run);
 
     run->profiled = start(run, "profiled", &command, &environment);
+    if (run->check->fault)
+        await_evidence(run);
     const char *complaint = run->check->detach ? pace(run) : NULL;
     if (process_finish(&run->profiled) != run->plain.status)
         return text_format("the profiled job %s", process_describe_end(&run->profiled));
@@ -172,6 +199,28 @@ static struct outcome failed(const char *why)
     return (struct outcome){VERDICT_FAIL, why};
 }
 
+static struct outcome judge_hang(const struct run *run)
+{
+    const char *complaint = ledger_hang_complaint(run->output_folder);
+    return complaint ? failed(complaint) : (struct outcome){VERDICT_PASS, "saved while it stood"};
+}
+
+static struct outcome judge_stall(const struct run *run)
+{
+    struct steps steps = {0};
+    int kernels = 0;
+    const char *complaint = ledger_stall_complaint(run->output_folder, &steps);
+
+    if (complaint)
+        return failed(complaint);
+    struct truth truth = truth_of(run->check, steps, NULL);
+    complaint = ledger_window_complaint(run->output_folder, &truth, &kernels);
+    if (complaint)
+        return failed(text_format("steps %d-%d: %s", steps.first, steps.last, complaint));
+    return (struct outcome){VERDICT_PASS, text_format("saved, then %d kernels in steps %d-%d",
+                                                      kernels, steps.first, steps.last)};
+}
+
 static struct outcome judge(const struct run *run)
 {
     const struct check *check = run->check;
@@ -182,6 +231,8 @@ static struct outcome judge(const struct run *run)
 
     if (check->workload != WORKLOAD_TIMER && !same_output(run))
         return failed("the job's output changed under the profiler");
+    if (check->fault)
+        return check->fault == FAULT_STALL ? judge_stall(run) : judge_hang(run);
     if (windows_written != windows)
         return failed(text_format("%d windows, expected %d (%s)", windows_written, windows,
                                   text_last_line(run->profiled.stderr_path)));

@@ -27,6 +27,7 @@ struct testbed {
     const char *results; /* each check makes its own folder here */
     int cuda_major;      /* the newest that both the driver and the kit support */
     bool simulated;
+    bool nsys_unconfined;
     double deadline; /* for all checks together */
 };
 

@@ -1,6 +1,7 @@
 #include "trace.h"
 
 #include "events.h"
+#include "gauges.h"
 #include "launches.h"
 #include "oracle.h"
 #include "text.h"
@@ -82,6 +83,10 @@ const char *trace_complaint(const char *path, const struct truth *truth)
         complaint = steps_complaint(trace, truth);
     if (!complaint)
         complaint = launches_complaint(trace, truth);
+    if (!complaint && truth->has_counters)
+        complaint = gauges_counters_complaint(trace);
+    if (!complaint && truth->has_allocations)
+        complaint = gauges_allocations_complaint(trace, truth->steps);
     json_free(trace);
     return complaint;
 }

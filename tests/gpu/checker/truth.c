@@ -87,6 +87,8 @@ struct truth truth_of(const struct check *check, struct steps steps, const char 
         break;
     }
     truth.steps = steps;
+    truth.has_counters = check->counters;
+    truth.has_allocations = check->allocations;
     truth.last_recorded_step = check->yields_at ? check->yields_at - 1 : steps.last;
     return truth;
 }

@@ -18,7 +18,7 @@ struct truth {
     const char *excuse; /* words of the reason why it is incomplete, or NULL if it is complete */
     const char *reference_trace; /* NULL, or torch.profiler's trace of the same steps */
     const char *launch_call;     /* NULL if libraries launch too, by calls of their own choice */
-    bool launch_per_kernel;
+    bool launch_per_kernel, has_counters, has_allocations;
     int own_kernels[KERNEL_COUNT];
     struct bounds other_kernels, launches, launch_records, copies, memsets, nvtx_iterations;
 };

@@ -28,6 +28,7 @@ void gpu_open(void);
 void gpu_open_thread(void);
 void *gpu_stream(void);
 gpu_address gpu_allocate(size_t bytes);
+void gpu_free(gpu_address address);
 void *gpu_allocate_pinned(size_t bytes);
 
 /* These only enqueue. */
@@ -36,6 +37,7 @@ void gpu_download(void *to, gpu_address from, size_t bytes);
 void gpu_clear(gpu_address address, size_t bytes);
 void gpu_launch(enum kernel kernel, unsigned rows, unsigned columns,
                 struct kernel_arguments arguments);
+void gpu_call_host(void (*function)(void *unused));
 
 void gpu_wait_for_stream(void);
 void gpu_wait_for_device(void);

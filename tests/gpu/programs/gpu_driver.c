@@ -17,6 +17,7 @@
     X(cuModuleLoadData)                  \
     X(cuModuleGetFunction)               \
     X(cuMemAlloc)                        \
+    X(cuMemFree)                         \
     X(cuMemAllocHost)                    \
     X(cuMemcpyHtoDAsync)                 \
     X(cuMemcpyDtoHAsync)                 \
@@ -28,6 +29,7 @@
     X(cuThreadExchangeStreamCaptureMode) \
     X(cuMemsetD8Async)                   \
     X(cuLaunchKernel)                    \
+    X(cuLaunchHostFunc)                  \
     X(cuStreamCreate)                    \
     X(cuStreamSynchronize)               \
     X(cuStreamBeginCapture)              \
@@ -99,6 +101,11 @@ gpu_address gpu_allocate(size_t bytes)
     return address;
 }
 
+void gpu_free(gpu_address address)
+{
+    CALL(cuMemFree(address));
+}
+
 void *gpu_allocate_pinned(size_t bytes)
 {
     void *memory;
@@ -126,6 +133,11 @@ void gpu_launch(enum kernel kernel, unsigned rows, unsigned columns,
 {
     void *pointers[] = {KERNEL_ARGUMENT_POINTERS(arguments)};
     CALL(cuLaunchKernel(functions[kernel], rows, 1, 1, columns, 1, 1, 0, stream, pointers, NULL));
+}
+
+void gpu_call_host(void (*function)(void *unused))
+{
+    CALL(cuLaunchHostFunc(stream, function, NULL));
 }
 
 void gpu_wait_for_stream(void)

@@ -47,6 +47,11 @@ gpu_address gpu_allocate(size_t bytes)
     return (gpu_address)address;
 }
 
+void gpu_free(gpu_address address)
+{
+    CALL(cudaFree((void *)address));
+}
+
 void *gpu_allocate_pinned(size_t bytes)
 {
     void *memory;
@@ -76,6 +81,11 @@ void gpu_launch(enum kernel kernel, unsigned rows, unsigned columns,
     dim3 grid = {rows, 1, 1};
     dim3 block = {columns, 1, 1};
     CALL(cudaLaunchKernel(kernels[kernel], grid, block, pointers, 0, stream));
+}
+
+void gpu_call_host(void (*function)(void *unused))
+{
+    CALL(cudaLaunchHostFunc(stream, function, NULL));
 }
 
 void gpu_wait_for_stream(void)

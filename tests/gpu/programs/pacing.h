@@ -7,5 +7,9 @@ void stamp_step(int step);
 
 /* Returns at the next byte of standard input, or at its end. Launches nothing meanwhile. */
 void pause_for_checker(void);
+/* Waits a little, unless the checker has spoken or gone. */
+void dawdle_for_checker(void);
+/* Blocks in a sync, behind a host function that waits for the checker. */
+void hang_for_checker(void);
 
 #endif

@@ -1,21 +1,14 @@
 /* Prints the host's time for one launch before, during and after the steps that get profiled. */
+#include "clock.h"
 #include "gpu.h"
 #include "pacing.h"
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
 enum {
     STEPS = TIMER_FIRST_AFTER + TIMER_SAMPLES,
 };
-
-static double now_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
-}
 
 /* A step is short enough to fit the driver's queue, so no launch waits for the GPU. */
 static double time_step(int step)

@@ -10,6 +10,7 @@
 
 #include <err.h>
 #include <math.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -49,6 +50,16 @@ static void after_step(const struct train_options *options, int step)
     for (int i = 0; i < options->own_trace_count; i++)
         if (step == options->own_traces[i].last)
             own_profiler_stop(step - options->own_traces[i].first + 1);
+    if (options->allocate)
+        gpu_free(gpu_allocate((size_t)block_bytes(step)));
+    if (options->sleep_ms)
+        usleep(1000 * (unsigned)options->sleep_ms);
+    if (options->stall && step == FAULTY_STEP)
+        (void)poll(NULL, 0, STALL_MS);
+    if (options->stall && step > FAULTY_STEP)
+        dawdle_for_checker();
+    if (options->hang && step == FAULTY_STEP)
+        hang_for_checker();
     if (step == options->fork_after)
         children_fork_and_reap();
     if (step == options->exit_after)

@@ -7,21 +7,25 @@
 #include <string.h>
 
 /* X(id, name, value, help) */
-#define OPTIONS(X)                                                                   \
-    X(STEPS, "steps", "N", "train for N steps")                                      \
-    X(EXIT_STATUS, "exit-status", "N", "end with this status")                       \
-    X(GRAPH, "graph", "", "replay the kernels as a graph")                           \
-    X(BLAS, "blas", "", "multiply with cuBLAS")                                      \
-    X(WAIT, "wait", "HOW", "end each step with: stream, device, event or copy")      \
-    X(VERIFY, "verify", "", "compare each loss with the CPU's")                      \
-    X(PAUSE, "pause", "", "wait for input every few steps")                          \
-    X(LOOKUPS, "lookups", "", "check whose functions cuGetProcAddress gives")        \
-    X(BUSY_THREAD, "busy-thread", "", "synchronise all the time on a second thread") \
-    X(CAPTURE, "capture", "FIRST-LAST", "hold a capture open on a second thread")    \
-    X(FORK_AFTER, "fork-after", "STEP", "fork children that end at once")            \
-    X(EXIT_AFTER, "exit-after", "STEP", "call exit")                                 \
-    X(BARE_EXIT_AFTER, "_exit-after", "STEP", "call _exit")                          \
-    X(CUPTI, "cupti", "FILE", "map this CUPTI")                                      \
+#define OPTIONS(X)                                                                     \
+    X(STEPS, "steps", "N", "train for N steps")                                        \
+    X(EXIT_STATUS, "exit-status", "N", "end with this status")                         \
+    X(GRAPH, "graph", "", "replay the kernels as a graph")                             \
+    X(BLAS, "blas", "", "multiply with cuBLAS")                                        \
+    X(WAIT, "wait", "HOW", "end each step with: stream, device, event or copy")        \
+    X(VERIFY, "verify", "", "compare each loss with the CPU's")                        \
+    X(PAUSE, "pause", "", "wait for input every few steps")                            \
+    X(SLEEP, "sleep", "MS", "sleep after each step")                                   \
+    X(STALL, "stall", "", "sleep after one step, then go slowly until there is input") \
+    X(HANG, "hang", "", "block in a sync after one step, until there is input")        \
+    X(ALLOCATE, "allocate", "", "allocate and free a block after each step")           \
+    X(LOOKUPS, "lookups", "", "check whose functions cuGetProcAddress gives")          \
+    X(BUSY_THREAD, "busy-thread", "", "synchronise all the time on a second thread")   \
+    X(CAPTURE, "capture", "FIRST-LAST", "hold a capture open on a second thread")      \
+    X(FORK_AFTER, "fork-after", "STEP", "fork children that end at once")              \
+    X(EXIT_AFTER, "exit-after", "STEP", "call exit")                                   \
+    X(BARE_EXIT_AFTER, "_exit-after", "STEP", "call _exit")                            \
+    X(CUPTI, "cupti", "FILE", "map this CUPTI")                                        \
     X(TRACE, "trace", "FIRST-LAST", "record these steps with that CUPTI")
 
 enum option_id {
@@ -93,6 +97,18 @@ static void apply(struct train_options *options, int id, char *value)
         break;
     case OPTION_PAUSE:
         options->pause = true;
+        break;
+    case OPTION_SLEEP:
+        options->sleep_ms = parse_number(value, 999);
+        break;
+    case OPTION_STALL:
+        options->stall = true;
+        break;
+    case OPTION_HANG:
+        options->hang = true;
+        break;
+    case OPTION_ALLOCATE:
+        options->allocate = true;
         break;
     case OPTION_LOOKUPS:
         options->lookups = true;

@@ -13,7 +13,8 @@ struct train_options {
     struct model_options model;
     int steps;
     int exit_status;
-    bool verify, pause, lookups, busy_thread;
+    bool verify, pause, lookups, busy_thread, allocate, stall, hang;
+    int sleep_ms;
     int fork_after, exit_after, bare_exit_after;
     struct steps capture;
     const char *cupti;

@@ -29,15 +29,19 @@ def parse_arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def main() -> int:
-    arguments = parse_arguments()
+def import_torch():
     try:
         import torch
     except ImportError as error:
         raise unavailable(f"{sys.executable} has no PyTorch; set PYTHON to one that has") from error
     if not torch.cuda.is_available():
         raise unavailable(f"PyTorch {torch.__version__} cannot use the GPU")
+    return torch
 
+
+def main() -> int:
+    arguments = parse_arguments()
+    torch = import_torch()
     torch.manual_seed(0)
     model = torch.nn.Sequential(
         torch.nn.Linear(WIDTH, WIDTH), torch.nn.ReLU(), torch.nn.Linear(WIDTH, WIDTH)

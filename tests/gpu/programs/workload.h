@@ -11,6 +11,9 @@ enum {
     MAX_STEPS = 999,
     /* With --pause, a program waits for a byte of input after every so many steps. */
     TRAIN_PAUSE_EVERY = 10,
+    /* With --stall or --hang, the fault comes at the end of this step. */
+    FAULTY_STEP = 15,
+    STALL_MS = 1500,
     EXIT_UNAVAILABLE = 77,
 };
 
@@ -18,6 +21,12 @@ enum {
 struct steps {
     int first, last;
 };
+
+/* With --allocate, each step allocates and frees a block of this size. */
+static inline int block_bytes(int step)
+{
+    return (step + 2) << 20;
+}
 
 /* The launch timer's plan, in steps. It pauses after TIMER_PAUSE_STEP. */
 enum {

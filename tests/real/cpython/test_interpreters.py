@@ -5,10 +5,16 @@ import subprocess
 
 import pytest
 from harness import ROOT
-from interpreters import assert_counts_by_frames, read_and_true_stacks, train
+from interpreters import (
+    assert_counts_by_frames,
+    assert_lines_are_pythons,
+    read_and_true_stacks,
+    train,
+)
 from parts import LISTS, part
+from peeks import CHECKS
 
-UNKNOWN = "3.8"
+UNKNOWN = "3.7"
 KNOWN = sorted({path.stem.removeprefix("python-") for path in LISTS.glob("python-*")} - {UNKNOWN})
 
 # Prints this release's row of the table, by its own headers.
@@ -24,27 +30,49 @@ ROW = r"""
 #elif PY_MINOR_VERSION >= 11
 #include <pycore_frame.h>
 #endif
+#if PY_MINOR_VERSION >= 14 && defined(Py_GIL_DISABLED)
+#define OF_COPIES AT
+#else
+#define OF_COPIES(type, member) NO
+#endif
 
 int main(void)
 {
     printf("%d %zu ", PY_MINOR_VERSION, sizeof(PyObject));
 #if PY_MINOR_VERSION < 11
     printf("%zu ", sizeof(PyCodeObject));
-    NO, AT(PyThreadState, frame), AT(PyFrameObject, f_back), AT(PyFrameObject, f_code);
-    AT(PyFrameObject, f_lasti), NO, AT(PyFrameObject, f_localsplus);
+    NO, AT(PyThreadState, frame), AT(PyThreadState, id);
+    AT(PyFrameObject, f_back), AT(PyFrameObject, f_code);
+    AT(PyFrameObject, f_lasti), NO, AT(PyFrameObject, f_localsplus), NO;
+#if PY_MINOR_VERSION < 10
+    AT(PyFrameObject, f_executing);
+#else
+    _Static_assert(FRAME_EXECUTING == 0, "sp_python_is_executing");
+    AT(PyFrameObject, f_state);
+#endif
 #else
     typedef _PyInterpreterFrame frame;
+    _Static_assert(FRAME_OWNED_BY_GENERATOR == 1, "SP_PYTHON_GENERATOR_OWNER");
     AT(PyCodeObject, co_code_adaptive);
 #if PY_MINOR_VERSION < 13
-    AT(PyThreadState, cframe), AT(_PyCFrame, current_frame);
+    AT(PyThreadState, cframe), AT(_PyCFrame, current_frame), AT(PyThreadState, id);
     AT(frame, previous), AT(frame, f_code), AT(frame, prev_instr);
 #else
-    NO, AT(PyThreadState, current_frame);
+    NO, AT(PyThreadState, current_frame), AT(PyThreadState, id);
     AT(frame, previous), AT(frame, f_executable), AT(frame, instr_ptr);
 #endif
-    AT(frame, owner), AT(frame, localsplus);
+    AT(frame, owner), AT(frame, localsplus), OF_COPIES(frame, tlbc_index), NO;
 #endif
-    AT(PyCodeObject, co_filename), AT(PyCodeObject, co_name), AT(PyTupleObject, ob_item);
+    AT(PyCodeObject, co_filename), AT(PyCodeObject, co_name), AT(PyCodeObject, co_firstlineno);
+#if PY_MINOR_VERSION < 10
+    AT(PyCodeObject, co_lnotab), NO;
+#elif PY_MINOR_VERSION < 12
+    AT(PyCodeObject, co_linetable), NO;
+#else
+    AT(PyCodeObject, co_linetable), AT(PyCodeObject, co_version);
+#endif
+    OF_COPIES(PyCodeObject, co_tlbc), AT(PyTupleObject, ob_item);
+    _Static_assert(offsetof(PyBytesObject, ob_sval) == sizeof(PyObject) + 16, "SP_PYTHON_BYTES");
     PyASCIIObject text = {.state.kind = 1};
     printf("%d %zu %zu", __builtin_ctz(*(unsigned *)&text.state), sizeof text,
            sizeof(PyCompactUnicodeObject));
@@ -77,6 +105,18 @@ def test_its_headers_agree_with_the_table(version, tmp_path):
 def test_the_stack_is_the_one_that_python_shows(run, version):
     read, true = read_and_true_stacks(run, python(version))
     assert read == true
+
+
+@pytest.mark.parametrize("scene", ["kinds", "reused_addresses"])
+@pytest.mark.parametrize("version", KNOWN)
+def test_calls_carry_the_lines_that_python_shows(run, version, scene):
+    assert_lines_are_pythons(run, python(version), scene)
+
+
+@pytest.mark.parametrize("check", CHECKS)
+@pytest.mark.parametrize("version", KNOWN)
+def test_a_peek_at_another_thread(run, version, check):
+    check(run, python(version))
 
 
 @pytest.mark.parametrize("kernels", [1, 100])

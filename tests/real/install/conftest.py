@@ -19,7 +19,8 @@ def wheelhouse(tmp_path_factory):
     folder = tmp_path_factory.mktemp("wheelhouse")
     backend = re.search(r'requires = \["(.*)"\]', (ROOT / "pyproject.toml").read_text()).group(1)
     download = [sys.executable, "-m", "pip", "download", "--only-binary=:all:", "--dest", folder]
-    for wanted in (backend, f"-r{REQUIREMENTS}/cuda13.txt", f"-r{REQUIREMENTS}/packaging.txt"):
+    lists = [f"-r{REQUIREMENTS}/{name}.txt" for name in ("cuda13", "nvml", "packaging")]
+    for wanted in (backend, *lists):
         result = subprocess.run([*download, wanted], capture_output=True, text=True)
         if result.returncode != 0:
             pytest.skip(f"pip could not download {wanted}: {result.stderr.splitlines()[-1]}")

@@ -36,7 +36,7 @@ IGNORED = {
     r"cuMem(Prefetch|Discard|DiscardAndPrefetch)(Batch)?Async(_v2)?|cuStreamAttachMemAsync": (
         "moves managed pages, which gives none of the records that we collect"
     ),
-    r"cuMem(Alloc|AllocFromPool|Free|MapArray)Async": "manages memory",
+    r"cuMemMapArrayAsync": "maps the tiles of a sparse array",
     r"cuMemBatchDecompressAsync": "has a record kind of its own, which we do not collect",
     r"cuDevice(Unr|R)egisterAsyncNotification": "registers a callback",
     r"cuGL(Map|Unmap)BufferObjectAsync(_v2)?": "maps OpenGL's memory",

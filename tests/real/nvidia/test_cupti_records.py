@@ -21,7 +21,7 @@ from .releases import (
 )
 
 READER = ROOT / "shim/collect/cupti_records.c"
-FAMILY_KINDS = {"Kernel": 10, "Memcpy": 1, "MemcpyPtoP": 22, "Memset": 2, "API": 5}
+FAMILY_KINDS = {"Kernel": 10, "Memcpy": 1, "MemcpyPtoP": 22, "Memset": 2, "API": 5, "Memory": 49}
 NEWEST_SIMULATED = (13, 2)
 SIMULATED = ["libcuda.so.1", "libcudart.so.13", "libcupti.so.13"]
 
@@ -119,7 +119,8 @@ CLASSES = {
     r"cu(da)?Memcpy\w*": "copy",
     r"cu(da)?Memset\w*": "memset",
     r"cuda(GetDevice|GetLastError|PeekAtLastError)|__cuda(Push|Pop)CallConfiguration"
-    r"|cu(da)?StreamIsCapturing|cuCtxGetCurrent|cu(Func|Kernel)GetName": "dropped",
+    r"|cu(da)?StreamIsCapturing|cuCtxGet(Current|Device)|cuDeviceGetUuid"
+    r"|cu(Func|Kernel)GetName|cuDevicePrimaryCtxGetState": "dropped",
 }
 # CUPTI names the cu64 forms and the last two, but no driver exports them.
 NOT_WORK = (
@@ -147,7 +148,8 @@ def test_every_call_that_it_names_is_classified(stage, confined, release):
 
 WORK = (
     "stream 1 capture launch node_a launch node_b end-capture 1 "
-    "repeat 6 { upload memset peer-copy repeat 40 { launch matmul } graph 1 download sync }"
+    "repeat 6 { upload memset peer-copy repeat 40 { launch matmul } graph 1 "
+    "malloc 1 4096 free 1 download sync }"
 )
 
 
@@ -155,8 +157,8 @@ def shape_of(trace):
     """Each call, and each piece of GPU work with its call, less what changes from run to run."""
     calls = {call["args"]["correlation"]: call["name"] for call in trace.calls}
     shape = Counter()
-    for event in trace.calls + trace.slices("kernel", "gpu_memcpy", "gpu_memset"):
-        arguments = {**event["args"], "memory bandwidth (GB/s)": None}
+    for event in trace.calls + trace.slices("kernel", "gpu_memcpy", "gpu_memset", "gpu_memory"):
+        arguments = {**event["args"], "memory bandwidth (GB/s)": None, "address": None}
         call = calls[arguments.pop("correlation")]
         shape[event["cat"], event["name"], call, str(arguments)] += 1
     return shape
@@ -172,10 +174,13 @@ def test_its_own_walker_and_names_give_the_same_trace_as_the_simulators(stage, c
     def trace_with(library):
         version = cupti_version(release)
         settings = {"RANGE": "3:5", "MARKER": "sync:device", "SIM_CUPTI_VERSION": version}
-        job = confined(command, [libraries[0].parent], env=graft, CUPTI=library, **settings)
+        job = confined(
+            command, [libraries[0].parent], env=graft, CUPTI=library, COLLECT="+memory", **settings
+        )
         assert job.window["complete"], job.stderr
         return job.trace
 
     grafted = trace_with(stage.programs / "libgrafted.so")
     assert len(grafted.kernels) == 2 * 42
+    assert len(grafted.slices("gpu_memory")) == 2 * 3
     assert shape_of(grafted) == shape_of(trace_with(libraries[-1]))

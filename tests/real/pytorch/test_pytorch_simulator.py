@@ -4,6 +4,7 @@ import re
 import shlex
 import sys
 
+import pytest
 from harness import BUILD, SIM
 
 from .evidence import PATIENCE_SECONDS, finish
@@ -28,18 +29,32 @@ def test_an_unsimulated_function_is_named_and_fails(start_python):
     assert "RuntimeError" in job.stderr
 
 
-def test_the_kit_passes_its_pytorch_row(run, environment, tmp_path):
+@pytest.fixture
+def check(run, environment, tmp_path):
+    """Runs the kit's rows that match, and returns its table."""
     python = tmp_path / "python"
     python.write_text(f'#!/bin/sh\nexec {shlex.join([str(SIM / "run"), sys.executable])} "$@"\n')
     python.chmod(0o755)
-    job = run(
-        [BUILD / "gpu-kit-sim/gpu-check", "--simulated", "--only", "pytorch"],
-        preload=None,
-        env={
-            **environment,
-            "PYTHON": python,
-            "LD_LIBRARY_PATH": f"{SIM}:{environment['LD_LIBRARY_PATH']}",
-        },
-        timeout=PATIENCE_SECONDS,
-    )
-    assert re.search(r"pass  pytorch .* in torch.profiler's order", job.stdout), job.stdout
+    libraries = f"{SIM}:{environment['LD_LIBRARY_PATH']}"
+
+    def run_rows(rows):
+        return run(
+            [BUILD / "gpu-kit-sim/gpu-check", "--simulated", "--only", rows],
+            preload=None,
+            env={**environment, "PYTHON": python, "LD_LIBRARY_PATH": libraries},
+            timeout=PATIENCE_SECONDS,
+        ).stdout
+
+    return run_rows
+
+
+def test_the_kit_passes_its_pytorch_row(check):
+    table = check("pytorch")
+    assert re.search(r"pass  pytorch .* in torch.profiler's order", table), table
+
+
+@pytest.mark.parametrize("build", ["cuda13"])
+def test_the_kit_times_pytorch_under_both_profilers(check):
+    table = check("cost-torch-[wp][ir]*")
+    timed = re.findall(r"pass  cost-torch-(\w+) +simulated GPU: .* during, .* stall at", table)
+    assert timed == ["window", "profiler"], table

@@ -1,15 +1,18 @@
-"""The tools that people open traces with: Perfetto and Holistic Trace Analysis."""
+"""The tools that people open traces with: Perfetto, Holistic Trace Analysis and snakeviz."""
 
 import gzip
 import os
 import shutil
+import sys
 from collections import Counter
 
 import pytest
-from harness import SIM, STREAMS, script
+from harness import SIM, STREAMS, Trace, script, wait_for
+from interpreters import run_scene
 from killed import await_stall, kill, partial_files, stalling
 from parts import part
 from trace_readers import ask, hta
+from traces import lockstep
 
 # Two threads, three streams, a collective that overlaps compute, a graph, and NVTX of each kind.
 PROGRAM = script("""
@@ -110,6 +113,40 @@ def test_perfetto_shows_named_rows(run, perfetto):
     assert sum(name.endswith(": NCCL") for name in host) == 1
 
 
+COUNTERS = """
+    select process.name as process, track.name as track, cast(min(value) as int) as least,
+        cast(max(value) as int) as most
+    from counter join process_counter_track track on track.id = track_id join process using (upid)
+    group by 1, 2
+"""
+
+
+@pytest.mark.parametrize("collect", ["+memory", "+memory,-api,-copies,-nvtx"])
+def test_both_read_counters_and_allocations(start, perfetto, collect):
+    step = "upload launch a_100us malloc 1 4096 free 1 sync in 3 { await go }"
+    options = {"RANGE": "3:5", "MARKER": "sync", "COLLECT": collect, "SIM_NVML_THROTTLE": 4}
+    job = start(script(f"repeat 6 {{ {step} }}"), **options)
+    wait_for(lambda: len(job.sim_log("nvml")) > 30)
+    (job.folder / "go").touch()
+    problems, slices, counters = perfetto(job.wait().trace.path, PROBLEMS, SLICES, COUNTERS)
+    assert problems == []
+    assert ["gpu_memory", "Release", 2] in slices
+    assert ["GPU 0", "Power (W) value", 210, 210] in counters
+    assert ["GPU 0", "Throttled: power cap value", 1, 1] in counters
+    assert ["GPU 0", "Allocated in the window (bytes) value", 0, 4096] in counters
+    if "-api" not in collect:
+        assert hta(job.trace.path.parent)["steps"] == [3, 4]
+
+
+def test_both_read_a_trace_with_python_stacks(run, perfetto):
+    trace = run_scene(run, sys.executable, "kinds").trace
+    assert_loads_whole(perfetto, trace)
+    (lines,) = perfetto(trace.path, "select extract_arg(arg_set_id, 'args.line') from slice")
+    assert {line for (line,) in lines} >= {call["args"].get("line") for call in trace.calls}
+    assert any(line and line.startswith("lines.py:") for (line,) in lines)
+    assert hta(trace.path.parent)["steps"] == [2, 3]
+
+
 def test_perfetto_would_notice_a_broken_trace(run, perfetto, tmp_path):
     trace = run(PROGRAM, RANGE="3", MARKER="nvtx:step").trace
     trace.path = tmp_path / "broken.json.gz"
@@ -193,3 +230,53 @@ def test_both_read_a_replay_of_a_real_job(run, perfetto, name):
     found = hta(job.trace.path.parent)
     assert found["steps"] == [3, 4]
     assert found["temporal"][0]["compute_time(us)"] > 0
+
+
+SLICES_BY_PROCESS = """
+    select process.name, count(*) from slice
+    join thread_track on track_id = thread_track.id
+    join thread using (utid) join process using (upid) group by 1
+"""
+ARROWS_BY_PROCESS = """
+    with owned as (
+        select slice.id, process.name from slice join thread_track on track_id = thread_track.id
+        join thread using (utid) join process using (upid)
+    )
+    select a.name as source, b.name as target, count(*) as n
+    from flow join owned a on a.id = slice_out join owned b on b.id = slice_in group by 1, 2
+"""
+
+
+def test_perfetto_loads_a_merged_timeline(run, stepprof, perfetto, tmp_path):
+    options = {"RANGE": "3:5", "MARKER": "nvtx:step", "OUTPUT": tmp_path / "out", "RUN": "job"}
+    for rank in range(3):
+        run(PROGRAM, env={"RANK": rank, "WORLD_SIZE": 3}, **options)
+    merged = Trace(stepprof("merge", tmp_path / "out").folder / "merged.json.gz")
+    assert_loads_whole(perfetto, merged)
+    (counts,) = perfetto(merged.path, SLICES_BY_PROCESS)
+    assert sorted(name for name, _ in counts) == [
+        f"rank {rank}: {name}" for rank in range(3) for name in ("GPU 0", "script")
+    ]
+
+
+def test_perfetto_keeps_merged_pytorch_ranks_with_equal_ids_apart(stepprof, perfetto, tmp_path):
+    paths = [lockstep(rank, skew_us=rank * 900).save(tmp_path / f"{rank}.json") for rank in (0, 1)]
+    merged = stepprof("merge", *paths).folder / "merged.json.gz"
+    ends = "select count(distinct ts + dur) from slice where name like 'nccl%'"
+    problems, arrows, distinct_ends = perfetto(merged, PROBLEMS, ARROWS_BY_PROCESS, ends)
+    assert problems == []
+    assert arrows == [[f"rank {rank}: python", f"rank {rank}: GPU 0", 8] for rank in (0, 1)]
+    assert distinct_ends == [[4]]
+
+
+def test_snakeviz_reads_exported_pstats(run, stepprof):
+    job = run(PROGRAM, RANGE="3:5", MARKER="nvtx:step")
+    profile = stepprof("export", job.out, "-o", "gpu.prof").folder / "gpu.prof"
+    result, found = ask(part("snakeviz"), "snakeviz_stats.py", profile)
+    assert found, result.stderr
+    tree = found["tree"]
+    (root,) = [node for node in tree.values() if not node["callers"]]
+    work = job.trace.slices("kernel", "gpu_memcpy", "gpu_memset")
+    assert root["stats"][3] == pytest.approx(sum(event["dur"] for event in work) / 1e6)
+    assert tree["~:0(forward)"]["children"]["~:0(matmul_4000us)"][3] == pytest.approx(6 * 0.004)
+    assert len(found["rows"]) == len(tree)

@@ -14,6 +14,18 @@
     CHOICE(strict_resolver, "SIM_RESOLVER", "measured|strict")   \
     NUMBER(kernel_ns, "SIM_KERNEL_NS", 5000, 1)                  \
     NUMBER(profiler_ms, "SIM_PROFILER_MS", 0, 0)                 \
+    NUMBER(malloc_us, "SIM_MALLOC_US", 0, 0)                     \
+    NUMBER(queue_depth, "SIM_QUEUE_DEPTH", 0, 0)                 \
+    TEXT(job_file, "SIM_JOB_FILE")                               \
+    NUMBER(job_size, "SIM_JOB_SIZE", 1, 1)                       \
+    NUMBER(first_board, "SIM_FIRST_BOARD", 1, 0)                 \
+    CHOICE(mig, "SIM_MIG", "0|1")                                \
+    TEXT(utilisation, "SIM_NVML_UTILISATION")                    \
+    TEXT(watts, "SIM_NVML_WATTS")                                \
+    TEXT(sm_mhz, "SIM_NVML_SM_MHZ")                              \
+    TEXT(throttle, "SIM_NVML_THROTTLE")                          \
+    TEXT(nvml_fail, "SIM_NVML_FAIL")                             \
+    TEXT(nvml_delay, "SIM_NVML_DELAY")                           \
     NUMBER(cupti_version, "SIM_CUPTI_VERSION", 0, 1)             \
     TEXT(fail, "SIM_CUPTI_FAIL")                                 \
     TEXT(delay, "SIM_CUPTI_DELAY")                               \
@@ -29,6 +41,9 @@
     CHOICE(half_call_lost, "SIM_CUPTI_HALF_CALL", "driver|none") \
     CHOICE(overlap, "SIM_CUPTI_OVERLAP", "0|1")                  \
     CHOICE(names, "SIM_CUPTI_NAMES", "shared|transient|null")    \
+    CHOICE(attach_waits, "SIM_CUPTI_ATTACH", "prompt|waits")     \
+    CHOICE(copy_kernels, "SIM_CUPTI_COPY_KERNELS", "0|1")        \
+    CHOICE(name_calls, "SIM_CUPTI_NAME_CALLS", "0|1")            \
     CHOICE(known_bugs, "SIM_CUPTI_KNOWN_BUGS", "0|1")
 
 enum {

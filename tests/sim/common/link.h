@@ -71,11 +71,18 @@ struct sim_work {
     unsigned graph_session; /* the CUPTI session that saw the graph instantiated, or 0 */
 };
 
-/* What an attached CUPTI is told. Only `submitted` runs under the driver's lock. */
+struct sim_allocation {
+    uint64_t address, bytes;
+    struct sim_place place;
+    bool is_release;
+};
+
+/* What an attached CUPTI is told. Only `submitted` and `allocated` run under the driver's lock. */
 struct sim_tool {
     void (*entered)(struct sim_call *call);
     void (*leaving)(struct sim_call *call);
     void (*submitted)(struct sim_call *call, const struct sim_work *work);
+    void (*allocated)(struct sim_call *call, const struct sim_allocation *allocation);
     bool (*serialises_kernels)(void);
 };
 
@@ -109,6 +116,9 @@ struct sim_link {
     void (*mark_own_calls)(bool own);
     struct sim_status (*status)(void);
     void (*wait_for_all_contexts)(void);
+
+    /* For NVML. It takes no lock. */
+    size_t (*allocated_bytes)(CUdevice device);
 
     /* For replay. The plan is borrowed until the next one; NULL ends it. */
     void (*plan)(struct sim_plan *plan);

@@ -78,6 +78,8 @@ static CUptiResult attach_to_driver(const char *function)
         return CUPTI_SUCCESS;
     TRY(find_driver());
     require_safe_moment(function);
+    if (sim_controls()->attach_waits)
+        tracer.driver->wait_for_all_contexts();
     unsigned session = tracer.driver->attach(&tool);
     if (!session)
         return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;

@@ -64,6 +64,9 @@ size_t record_size(CUpti_ActivityKind kind)
     case CUPTI_ACTIVITY_KIND_SYNCHRONIZATION:
         return version() >= CUPTI_12_8 ? sizeof(CUpti_ActivitySynchronization2)
                                        : sizeof(CUpti_ActivitySynchronization);
+    case CUPTI_ACTIVITY_KIND_MEMORY2:
+        return version() >= CUPTI_12_6 ? sizeof(CUpti_ActivityMemory4)
+                                       : sizeof(CUpti_ActivityMemory3);
     case CUPTI_ACTIVITY_KIND_EXTERNAL_CORRELATION:
         return sizeof(CUpti_ActivityExternalCorrelation);
     default:
@@ -185,14 +188,27 @@ static void describe_copy(union record *record, const struct sim_work *work, uin
                                                .copyCount = 1};
 }
 
+static struct sim_name *disguise_of(const struct sim_work *work)
+{
+    static struct sim_name copy = {.text = "memcpy32_post"}, fill = {.text = "memset32"};
+    static struct sim_name device_copy = {.text = "memcpy_post"};
+    if (sim_controls()->known_bugs)
+        return work->kind == SIM_WORK_COPY ? &copy : &fill;
+    bool is_device_copy =
+        work->kind == SIM_WORK_COPY && copy_kind(work) == CUPTI_ACTIVITY_MEMCPY_KIND_DTOD;
+    return sim_controls()->copy_kernels && is_device_copy ? &device_copy : NULL;
+}
+
 /* In a graph instantiated before the attach, a copy or memset can be reported as a kernel. */
 static void disguise_as_kernel(struct sim_work *work)
 {
-    static struct sim_name copy = {.text = "memcpy32_post"}, fill = {.text = "memset32"};
-    if (!sim_controls()->known_bugs || !work->graph || work->kind == SIM_WORK_KERNEL ||
+    if (!work->graph || work->kind == SIM_WORK_KERNEL ||
         work->graph_session == atomic_load(&tracer.session))
         return;
-    work->name = work->kind == SIM_WORK_COPY ? &copy : &fill;
+    struct sim_name *name = disguise_of(work);
+    if (!name)
+        return;
+    work->name = name;
     work->kind = SIM_WORK_KERNEL;
     for (size_t i = 0; i < SIM_COUNT(work->grid); i++)
         work->grid[i] = work->block[i] = 1;
@@ -287,6 +303,26 @@ void record_sync(const struct sim_call *call, uint64_t end)
         .streamId = call->sync.stream,
         .cudaEventId = call->sync.event,
         .returnValue = (uint32_t)call->result,
+    };
+    buffers_append(&record, 0);
+}
+
+void record_allocation(const struct sim_allocation *allocation, uint32_t correlation, uint64_t time)
+{
+    CUpti_ActivityMemory4 record = {
+        .kind = CUPTI_ACTIVITY_KIND_MEMORY2,
+        .memoryOperationType = allocation->is_release
+                                   ? CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_RELEASE
+                                   : CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_ALLOCATION,
+        .memoryKind = allocation->place.kind,
+        .correlationId = correlation,
+        .address = allocation->address,
+        .bytes = allocation->bytes,
+        .timestamp = time,
+        .processId = (uint32_t)getpid(),
+        .deviceId = allocation->place.device,
+        .contextId = allocation->place.context,
+        .streamId = CUPTI_INVALID_STREAM_ID,
     };
     buffers_append(&record, 0);
 }

@@ -1,4 +1,5 @@
 /* What every public call goes through: the log, the rules of use, and injected faults. */
+#include "common/faults.h"
 #include "cupti/tracer.h"
 
 #include <stdarg.h>
@@ -7,20 +8,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#define FOREVER UINT64_MAX
-
 _Thread_local enum site current_site = SITE_ORDINARY;
 
 static bool forked;
 
-struct fault {
-    char *function;
-    uint64_t nth;   /* 0 for every call */
-    uint64_t value; /* the error, or the delay in milliseconds */
-    _Atomic uint64_t calls;
-    struct fault *next;
-};
-static struct fault *failures, *delays;
+static struct sim_faults faults;
 
 void forbid(const char *format, ...)
 {
@@ -80,71 +72,16 @@ bool is_forked_child(void)
     return forked;
 }
 
-/* Takes the next ":number" from `fields`, leaving `*number` alone if there is none. */
-static bool take_number(char **fields, uint64_t *number)
-{
-    char *field = strsep(fields, ":");
-    if (!field)
-        return true;
-    if (strcmp(field, "forever") == 0) {
-        *number = FOREVER;
-        return true;
-    }
-    char *end;
-    *number = strtoull(field, &end, 10);
-    return end != field && !*end;
-}
-
-static struct fault *parse_faults(const char *variable, const char *text, bool is_delay)
-{
-    struct fault *list = NULL;
-    char *items = text ? sim_copy_text(text) : NULL; /* the faults keep pointers into it */
-    for (char *fields; (fields = strsep(&items, ","));) {
-        struct fault *fault = sim_alloc(sizeof *fault);
-        fault->function = strsep(&fields, ":");
-        fault->value = CUPTI_ERROR_UNKNOWN;
-        fault->next = list;
-        list = fault;
-        uint64_t *first = is_delay ? &fault->value : &fault->nth;
-        uint64_t *second = is_delay ? &fault->nth : &fault->value;
-        if (strncmp(fault->function, "cupti", 5) != 0 || (is_delay && !fields) ||
-            !take_number(&fields, first) || !take_number(&fields, second) || fields)
-            sim_reject_control(variable, text,
-                               is_delay ? "cuptiFunction:ms[:nth]" : "cuptiFunction[:nth[:code]]");
-    }
-    return list;
-}
-
 static void read_faults(void)
 {
-    failures = parse_faults("SIM_CUPTI_FAIL", sim_controls()->fail, false);
-    delays = parse_faults("SIM_CUPTI_DELAY", sim_controls()->delay, true);
-}
-
-static bool strikes(struct fault *fault, const char *function)
-{
-    if (strcmp(fault->function, function) != 0)
-        return false;
-    uint64_t call = atomic_fetch_add(&fault->calls, 1) + 1;
-    return fault->nth == 0 || fault->nth == call;
+    faults = sim_faults_parse("cupti", sim_controls()->fail, sim_controls()->delay);
 }
 
 static CUptiResult inject_faults(const char *function)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, read_faults);
-    for (struct fault *delay = delays; delay; delay = delay->next) {
-        if (!strikes(delay, function))
-            continue;
-        while (delay->value == FOREVER)
-            pause();
-        sim_sleep_until(sim_now() + delay->value * SIM_NS_PER_MS);
-    }
-    CUptiResult result = CUPTI_SUCCESS;
-    for (struct fault *failure = failures; failure; failure = failure->next)
-        if (strikes(failure, function))
-            result = (CUptiResult)failure->value;
-    return result;
+    return (CUptiResult)sim_faults_inject(&faults, function);
 }
 
 static void require_original_process(const char *function)

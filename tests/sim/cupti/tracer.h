@@ -123,10 +123,12 @@ bool buffers_outstanding(void);
 CUptiResult buffers_start_worker(void);
 void buffers_stop(void); /* whatever was not delivered is lost */
 
-/* records.c: the first four run under tracer.lock */
+/* records.c: the first five run under tracer.lock */
 void record_work(const struct sim_work *work, uint32_t correlation, uint32_t runtime_correlation);
 void record_call(const struct sim_call *call, uint64_t end);
 void record_sync(const struct sim_call *call, uint64_t end);
+void record_allocation(const struct sim_allocation *allocation, uint32_t correlation,
+                       uint64_t time);
 void records_poison_names(void);
 bool records_fatal_error_due(void);
 size_t record_size(CUpti_ActivityKind kind); /* 0 if unknown */

@@ -1,6 +1,8 @@
 /* What the driver tells an attached CUPTI: calls begin and end, and work is submitted. */
 #include "cupti/tracer.h"
 
+#include <string.h>
+
 #define LAUNCHES_PER_DEVICE_BUFFER 64
 #define FINALISE_POLL_NS (50 * SIM_NS_PER_US)
 
@@ -34,6 +36,20 @@ static void correlate(struct sim_call *call)
     call->tool.wants_record = is_traced(call) && !(call->parent && sim_controls()->half_call_lost);
 }
 
+/* NVIDIA's runtime asks for a kernel's name just before the launch's own record begins. */
+static void record_name_call(void)
+{
+    struct sim_call call = {.domain = CUPTI_CB_DOMAIN_DRIVER_API,
+                            .cbid = CUPTI_DRIVER_TRACE_CBID_cuKernelGetName};
+    call.tool.start = clock_now();
+    pthread_mutex_lock(&tracer.lock);
+    if (is_traced(&call)) {
+        call.tool.correlation = ++tracer.settings.last_correlation;
+        record_call(&call, call.tool.start);
+    }
+    pthread_mutex_unlock(&tracer.lock);
+}
+
 static void entered(struct sim_call *call)
 {
     if (current_site != SITE_ORDINARY)
@@ -42,6 +58,8 @@ static void entered(struct sim_call *call)
         sim_sleep_until(sim_now() + FINALISE_POLL_NS);
     if (is_cleaned_up())
         return;
+    if (sim_controls()->name_calls && strstr(call->name, "cudaLaunchKernel"))
+        record_name_call();
 
     pthread_mutex_lock(&tracer.lock);
     call->tool.session = atomic_load(&tracer.session);
@@ -91,6 +109,17 @@ static void submitted(struct sim_call *call, const struct sim_work *work)
     pthread_mutex_unlock(&tracer.lock);
 }
 
+static void allocated(struct sim_call *call, const struct sim_allocation *allocation)
+{
+    if (!(atomic_load(&tracer.kinds) & KIND_BIT(MEMORY2)) || is_cleaned_up())
+        return;
+    uint64_t time = clock_now();
+    pthread_mutex_lock(&tracer.lock);
+    if (atomic_load(&tracer.kinds) & KIND_BIT(MEMORY2))
+        record_allocation(allocation, id_of(call), time);
+    pthread_mutex_unlock(&tracer.lock);
+}
+
 static void finish_records(const struct sim_call *call)
 {
     uint64_t end = clock_now();
@@ -126,4 +155,4 @@ static bool serialises_kernels(void)
     return atomic_load(&tracer.kinds) & KIND_BIT(KERNEL);
 }
 
-const struct sim_tool tool = {entered, leaving, submitted, serialises_kernels};
+const struct sim_tool tool = {entered, leaving, submitted, allocated, serialises_kernels};

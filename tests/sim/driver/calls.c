@@ -184,6 +184,7 @@ const struct sim_link *simGetLink(void)
         .mark_own_calls = mark_own_calls,
         .status = status,
         .wait_for_all_contexts = wait_for_all_contexts,
+        .allocated_bytes = memory_allocated,
         .plan = plan,
         .set_stream_id = set_stream_id,
     };

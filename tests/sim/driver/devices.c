@@ -59,11 +59,11 @@ CUresult device_name(char *name, int size, CUdevice device)
     return CUDA_SUCCESS;
 }
 
-CUresult device_uuid(CUuuid *uuid, CUdevice device)
+CUresult device_uuid(CUuuid *uuid, CUdevice device, bool knows_mig)
 {
     TRY(device_check(device));
-    CUuuid made = {"simulated-gpu"};
-    made.bytes[sizeof made.bytes - 1] = (char)device;
+    CUuuid made;
+    sim_uuid(made.bytes, sim_board_of(device), knows_mig && sim_controls()->mig);
     return STORE(uuid, made);
 }
 
@@ -79,7 +79,7 @@ CUresult device_bus_id(char *text, int size, CUdevice device)
 CUresult device_memory(size_t *bytes, CUdevice device)
 {
     TRY(device_check(device));
-    return STORE(bytes, DEVICE_MEMORY_BYTES);
+    return STORE(bytes, SIM_BOARD_MEMORY_BYTES);
 }
 
 CUresult device_attribute(int *value, CUdevice_attribute attribute, CUdevice device)

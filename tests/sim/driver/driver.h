@@ -2,6 +2,7 @@
 #ifndef SIM_DRIVER_H
 #define SIM_DRIVER_H
 
+#include "common/boards.h"
 #include "common/controls.h"
 #include "common/link.h"
 #include "common/support.h"
@@ -60,6 +61,8 @@ struct CUstream_st {
     unsigned owner_thread; /* of a per-thread stream, else 0 */
     uint64_t idle_at;
     uint64_t last_kernel_ns; /* 0 unless the last work was a kernel */
+    uint64_t *queue;         /* with SIM_QUEUE_DEPTH, a ring of the latest submissions' ends */
+    size_t queued;
     struct capture *capture;
     struct node_list frontier; /* what the next captured node depends on */
 };
@@ -135,11 +138,10 @@ void node_list_merge(struct node_list *list, const struct node_list *more);
 void node_list_clear(struct node_list *list);
 
 /* devices.c */
-#define DEVICE_MEMORY_BYTES ((size_t)80 << 30)
 CUresult device_check(CUdevice device);
 CUresult device_get(CUdevice *device, int ordinal);
 CUresult device_name(char *name, int size, CUdevice device);
-CUresult device_uuid(CUuuid *uuid, CUdevice device);
+CUresult device_uuid(CUuuid *uuid, CUdevice device, bool knows_mig);
 CUresult device_bus_id(char *text, int size, CUdevice device);
 CUresult device_memory(size_t *bytes, CUdevice device);
 CUresult device_attribute(int *value, CUdevice_attribute attribute, CUdevice device);
@@ -192,6 +194,8 @@ uint64_t timeline_idle_at(void);
 uint64_t stream_idle_at(CUstream stream);
 uint64_t stream_next_start(CUstream stream);
 void stream_advance(CUstream stream, uint64_t time);
+void stream_await_room(CUstream stream); /* releases the lock meanwhile */
+void stream_note_queued(CUstream stream);
 uint64_t planned_duration(uint64_t otherwise);
 uint64_t operation_run(struct operation *operation, CUstream stream, uint64_t start);
 CUresult operation_submit(struct operation *operation, CUstream stream); /* a resolved stream */
@@ -204,6 +208,11 @@ void note_sync(CUpti_ActivitySynchronizationType type, CUcontext context, CUstre
 CUresult launch_host_function(CUstream stream, CUhostFn function, void *argument);
 void host_function_schedule(const struct operation *operation, CUcontext context, uint64_t due);
 bool host_functions_pending(CUcontext context, uint64_t due_by); /* NULL: in any context */
+
+/* collectives.c */
+void collective_join(const struct sim_work *kernel, CUcontext context); /* if it is one */
+bool collectives_pending(CUcontext context, uint64_t due_by);           /* NULL: in any context */
+void collectives_await_progress(void); /* releases the lock meanwhile */
 
 /* modules.c */
 CUresult module_load(void *module, enum tag tag, const void *image);
@@ -234,6 +243,7 @@ CUresult memory_free(void *pointer);
 CUresult memory_free_async(CUdeviceptr address, CUstream stream);
 CUresult memory_register(void *pointer, size_t size);
 CUresult memory_unregister(void *pointer);
+size_t memory_allocated(CUdevice device);
 CUresult memory_info(size_t *free_bytes, size_t *total_bytes);
 CUresult memory_locate(struct sim_place *place, const void *pointer, size_t size);
 CUresult memory_attribute(void *value, CUpointer_attribute attribute, CUdeviceptr address);

@@ -213,11 +213,13 @@ CUresult graph_launch(CUgraphExec executable, CUstream stream)
     if (!handle_is(executable, TAG_GRAPH_EXEC))
         return CUDA_ERROR_INVALID_VALUE;
     TRY(stream_resolve(&stream));
+    stream_await_room(stream);
     TRY(capture_check_use(stream));
     if (stream->capture)
         return capture_launch(executable, stream);
     launched = true;
     log_event("launch", this_thread.call->name, "graph");
     graph_run(executable, stream, true);
+    stream_note_queued(stream);
     return CUDA_SUCCESS;
 }

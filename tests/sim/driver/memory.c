@@ -1,8 +1,11 @@
 /* Allocations of every kind are host pages that cost nothing until they are touched. */
 #include "driver/driver.h"
 
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>
+
+#define MOST_DEVICES 256
 
 struct region {
     char *base;
@@ -14,6 +17,7 @@ struct region {
 
 static struct region *regions; /* sorted by address */
 static size_t region_count;
+static _Atomic size_t allocated[MOST_DEVICES];
 
 void *as_pointer(CUdeviceptr address)
 {
@@ -50,26 +54,52 @@ static void add_region(struct region region)
     regions[at] = region;
 }
 
+static void account_for(const struct region *region, bool is_release)
+{
+    CUcontext context = region->context;
+    if (region->kind == CUPTI_ACTIVITY_MEMORY_KIND_DEVICE && context->id)
+        allocated[context->device % MOST_DEVICES] += is_release ? -region->size : region->size;
+    struct sim_allocation allocation = {(uintptr_t)region->base,
+                                        region->size,
+                                        {region->kind, (uint32_t)context->device, context->id},
+                                        is_release};
+    const struct sim_tool *tool = attached_tool();
+    if (tool)
+        tool->allocated(this_thread.call, &allocation);
+}
+
+/* The driver's lock is free meanwhile. */
+static void take_time(void)
+{
+    if (sim_controls()->malloc_us == 0 || this_thread.own_calls)
+        return;
+    pthread_mutex_unlock(&driver_lock);
+    sim_sleep_until(sim_now() + (uint64_t)sim_controls()->malloc_us * SIM_NS_PER_US);
+    pthread_mutex_lock(&driver_lock);
+}
+
 static CUresult remove_region(void *pointer, bool registered)
 {
     struct region *region = region_holding(pointer);
     if (!region || region->base != pointer || region->registered != registered)
         return registered ? CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED : CUDA_ERROR_INVALID_VALUE;
-    if (!registered)
+    if (!registered) {
+        account_for(region, true);
         munmap(region->base, region->size);
+    }
     size_t later = (size_t)(&regions[--region_count] - region);
     memmove(region, region + 1, later * sizeof *region);
     return CUDA_SUCCESS;
 }
 
+size_t memory_allocated(CUdevice device)
+{
+    return allocated[device % MOST_DEVICES];
+}
+
 static size_t free_bytes_on(CUdevice device)
 {
-    size_t used = 0;
-    for (size_t i = 0; i < region_count; i++)
-        if (regions[i].kind == CUPTI_ACTIVITY_MEMORY_KIND_DEVICE && regions[i].context->id &&
-            regions[i].context->device == device)
-            used += regions[i].size;
-    return DEVICE_MEMORY_BYTES - used;
+    return SIM_BOARD_MEMORY_BYTES - memory_allocated(device);
 }
 
 static CUresult map_region(void *pointer_out, size_t size, CUpti_ActivityMemoryKind kind,
@@ -83,7 +113,9 @@ static CUresult map_region(void *pointer_out, size_t size, CUpti_ActivityMemoryK
                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (base == MAP_FAILED)
         return CUDA_ERROR_OUT_OF_MEMORY;
-    add_region((struct region){base, size, kind, context, false});
+    struct region region = {base, size, kind, context, false};
+    add_region(region);
+    account_for(&region, false);
     memcpy(pointer_out, &base, sizeof base); /* a void * or a CUdeviceptr */
     return CUDA_SUCCESS;
 }
@@ -92,6 +124,7 @@ CUresult memory_allocate(void *pointer_out, size_t size, CUpti_ActivityMemoryKin
 {
     TRY(context_require());
     TRY(capture_check_unsafe_call());
+    take_time();
     return map_region(pointer_out, size, kind, context_current());
 }
 
@@ -105,6 +138,7 @@ CUresult memory_allocate_async(CUdeviceptr *address, size_t size, CUstream strea
 CUresult memory_free(void *pointer)
 {
     TRY(capture_check_unsafe_call());
+    take_time();
     const struct region *region = region_holding(pointer);
     if (region)
         timeline_wait(region->context, region->context->idle_at);
@@ -140,7 +174,7 @@ CUresult memory_info(size_t *free_bytes, size_t *total_bytes)
 {
     TRY(context_require());
     TRY(STORE(free_bytes, free_bytes_on(context_current()->device)));
-    return STORE(total_bytes, DEVICE_MEMORY_BYTES);
+    return STORE(total_bytes, SIM_BOARD_MEMORY_BYTES);
 }
 
 CUresult memory_locate(struct sim_place *place, const void *pointer, size_t size)

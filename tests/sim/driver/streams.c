@@ -1,6 +1,8 @@
 /* Streams: created, legacy and per-thread. */
 #include "driver/driver.h"
 
+#include <stdlib.h>
+
 CUstream stream_new(CUcontext context, unsigned flags)
 {
     static uint32_t last_id = 11; /* NVIDIA's driver keeps the low numbers too */
@@ -55,6 +57,7 @@ CUresult stream_destroy(CUstream stream)
     while (*link != stream)
         link = &(*link)->next;
     *link = stream->next;
+    free(stream->queue);
     handle_retire(stream);
     return CUDA_SUCCESS;
 }

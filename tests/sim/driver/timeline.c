@@ -1,5 +1,6 @@
 /* When work runs. Everything that it can depend on was submitted earlier, so its start and end
- * are known at submission, and "the GPU" is only the passing of time. */
+ * are known at submission, and "the GPU" is only the passing of time. Host functions and
+ * collectives can hold up a wait beyond that. */
 #include "driver/driver.h"
 
 #include <stdio.h>
@@ -50,6 +51,28 @@ void stream_advance(CUstream stream, uint64_t time)
         idle_at = sim_max(idle_at, time);
 }
 
+static size_t queue_depth(void)
+{
+    return this_thread.own_calls ? 0 : (size_t)sim_controls()->queue_depth;
+}
+
+void stream_await_room(CUstream stream)
+{
+    size_t depth = queue_depth();
+    if (depth && stream->queue && !stream->capture)
+        timeline_wait(stream->context, stream->queue[stream->queued % depth]);
+}
+
+void stream_note_queued(CUstream stream)
+{
+    size_t depth = queue_depth();
+    if (!depth)
+        return;
+    if (!stream->queue)
+        stream->queue = sim_alloc(depth * sizeof *stream->queue);
+    stream->queue[stream->queued++ % depth] = stream->idle_at;
+}
+
 uint64_t planned_duration(uint64_t otherwise)
 {
     struct sim_plan *plan = this_thread.plan;
@@ -96,6 +119,8 @@ uint64_t operation_run(struct operation *operation, CUstream stream, uint64_t st
     /* Even a kernel that starts early ends after the work before it. */
     work->end = sim_max(start + planned_duration(operation->duration), stream->idle_at + 1);
     this_thread.call->submitted_work = true;
+    if (work->kind == SIM_WORK_KERNEL)
+        collective_join(work, stream->context);
     if (tool)
         tool->submitted(this_thread.call, work);
     return work->end;
@@ -113,6 +138,7 @@ CUresult operation_submit(struct operation *operation, CUstream stream)
 {
     const struct sim_work *work = &operation->work;
     bool is_kernel = work->kind == SIM_WORK_KERNEL;
+    stream_await_room(stream);
     TRY(capture_check_use(stream));
     if (stream->capture)
         return capture_add(stream, operation);
@@ -124,6 +150,7 @@ CUresult operation_submit(struct operation *operation, CUstream stream)
         start = overlapped_start(stream, start);
     stream_advance(stream, operation_run(operation, stream, start));
     stream->last_kernel_ns = is_kernel ? work->end - work->start : 0;
+    stream_note_queued(stream);
 
     if (this_thread.plan && this_thread.plan->more_work && !this_thread.own_calls)
         graph_run(this_thread.plan->more_work, stream, false);
@@ -132,13 +159,18 @@ CUresult operation_submit(struct operation *operation, CUstream stream)
 
 bool timeline_reached(CUcontext context, uint64_t time)
 {
-    return sim_now() >= time && !host_functions_pending(context, time);
+    return sim_now() >= time && !host_functions_pending(context, time) &&
+           !collectives_pending(context, time);
 }
 
 void timeline_wait(CUcontext context, uint64_t time)
 {
     while (!timeline_reached(context, time)) {
         uint64_t now = sim_now();
+        if (now >= time && collectives_pending(context, time)) {
+            collectives_await_progress();
+            continue;
+        }
         pthread_mutex_unlock(&driver_lock);
         sim_sleep_until(now < time ? time : now + HOST_FUNCTION_POLL_NS);
         pthread_mutex_lock(&driver_lock);

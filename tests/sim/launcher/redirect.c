@@ -10,8 +10,8 @@
 #define EXPORT __attribute__((visibility("default")))
 
 static const char *const simulated[] = {
-    "libcuda.so.1",    "libcuda.so",     "libcudart.so.12",
-    "libcudart.so.13", "libcupti.so.12", "libcupti.so.13",
+    "libcuda.so.1",   "libcuda.so",     "libcudart.so.12",   "libcudart.so.13",
+    "libcupti.so.12", "libcupti.so.13", "libnvidia-ml.so.1",
 };
 
 static const char *after(const char *text, const char *prefix)

@@ -70,6 +70,41 @@ CASE(old_graph_with_memset)
     print_records();
 }
 
+CASE(old_graph_with_copies)
+{
+    static char host[4];
+    char *memory = device_memory(8);
+    cudaStream_t stream = begin_capture(cudaStreamCaptureModeGlobal);
+    OK(cudaMemsetAsync(memory, 0, 4, stream));
+    OK(cudaMemcpyAsync(memory, host, 4, cudaMemcpyHostToDevice, stream));
+    OK(cudaMemcpyAsync(memory, memory + 4, 4, cudaMemcpyDeviceToDevice, stream));
+    cudaGraphExec_t graph = end_capture(stream);
+    trace_kernels();
+    OK(cudaGraphLaunch(graph, stream));
+    finish();
+    print_records();
+}
+
+CASE(empty_transfers)
+{
+    char *memory = device_memory(8);
+    trace_kernels_and_calls();
+    enable(KIND(MEMCPY));
+    enable(KIND(MEMSET));
+    OK(cudaMemcpyAsync(memory, memory + 4, 0, cudaMemcpyDeviceToDevice, NULL));
+    OK(cudaMemsetAsync(memory, 0, 0, NULL));
+    finish();
+    EXPECT(count_of(KIND(MEMCPY)) + count_of(KIND(MEMSET)) == 0);
+    print_records();
+}
+
+CASE(attach_while_busy)
+{
+    launch(getenv("KERNEL"), NULL);
+    register_collector();
+    puts(cudaStreamQuery(NULL) == cudaSuccess ? "idle" : "busy");
+}
+
 static void launch_one(void)
 {
     launch("work", NULL);
