@@ -3,6 +3,8 @@ import subprocess
 import pytest
 from commands import STEPPROF
 from harness import Job
+from killed import await_stall, kill, stalling
+from left_behind import STEPS, Run
 
 
 @pytest.fixture
@@ -49,3 +51,18 @@ def loopback_only():
         if subprocess.run(["env", *prefix, "true"], capture_output=True).returncode == 0:
             return prefix
     pytest.skip("this needs a network namespace, from unshare and ip")
+
+
+@pytest.fixture(scope="session")
+def killed_job(tmp_path_factory):
+    """Killed in step 5 of 3:9."""
+    job = Job(tmp_path_factory.mktemp("killed") / "job", stalling(5), **STEPS)
+    try:
+        return kill(await_stall(job, 4))
+    finally:
+        job.stop()
+
+
+@pytest.fixture
+def left(killed_job, tmp_path):
+    return Run(killed_job, tmp_path / "out/trial")

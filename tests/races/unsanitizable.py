@@ -110,7 +110,7 @@ LEFT_OUT = [
         ["tsan"],
         "it spends long in code that has one thread at a time",
         [
-            "test_recover.py::test_a_cut_anywhere",
+            "test_recover_damage.py::test_a_cut_anywhere",
             "test_recorded_streams.py::test_the_scorer",
             "test_simulator.py::test_replay_plays_every_stream",
         ],
