@@ -45,6 +45,11 @@ def a_waiting_thread_is_where_python_says(run, python):
         assert seen == true, (seen, true)
 
 
+def a_generator_may_be_the_outermost_frame(run, python):
+    seen, true = play(run, python, "bare_generator")
+    assert seen == true and [frame[0] for frame in seen] == ["wait", "outermost"], (seen, true)
+
+
 def a_running_thread_is_where_it_can_be(run, python):
     stacks = play(run, python, "running")
     assert_possible(stacks)
@@ -70,6 +75,7 @@ def the_interpreter_may_end_meanwhile(run, python):
 
 CHECKS = [
     a_waiting_thread_is_where_python_says,
+    a_generator_may_be_the_outermost_frame,
     a_running_thread_is_where_it_can_be,
     threads_may_exit_meanwhile,
     a_new_thread_is_not_taken_for_a_dead_one,

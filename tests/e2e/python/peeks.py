@@ -3,6 +3,7 @@ One thread is peeked at by another: see bridge.c. Prints, as JSON, what the scen
 is [function, file, line] for each frame, innermost first.
 """
 
+import _thread
 import contextlib
 import json
 import os
@@ -43,8 +44,8 @@ def start(work, *arguments):
     return thread
 
 
-def true_stack(thread):
-    frame, stack = sys._current_frames()[thread.ident], []
+def true_stack(thread_id):
+    frame, stack = sys._current_frames()[thread_id], []
     while frame:
         stack.append([frame.f_code.co_name, frame.f_code.co_filename[-1023:], frame.f_lineno])
         frame = frame.f_back
@@ -107,9 +108,23 @@ def waiting():
 
     thread, pairs = start(work), []
     while arrived.get():
-        pairs.append([peeks()[0], true_stack(thread)])
+        pairs.append([peeks()[0], true_stack(thread.ident)])
         released.put(None)
     return pairs
+
+
+def bare_generator():
+    """C runs it with no Python frame outside it, which is also how a torn reading looks."""
+
+    def outermost():
+        assert os.system("watch") == 0
+        yield wait()
+
+    thread_id = _thread.start_new_thread(next, (outermost(),))
+    arrived.get()
+    pair = [peeks()[0], true_stack(thread_id)]
+    released.put(None)
+    return pair
 
 
 # Threads that run. A comment names what its line calls.
