@@ -338,6 +338,46 @@ def test_a_recount_voids_earlier_steps_and_a_torn_line_spoils_no_other(stepprof,
         assert "python train.py" in stepprof("report", path).stdout
 
 
+def damage_notes(stepprof, folder):
+    notes = parsed(stepprof("report", "--json", folder))["notes"]
+    return [note for note in notes if "damaged" in note]
+
+
+DAMAGED_LINES = {
+    "NaN": b'{"type":"step","phase":"train","step":3,"dur_ns":NaN}\n',
+    "torn": b'{"type":"step","phase":"train","step":3,"dur_ns":9\n',
+    "no type": b'{"step":3}\n',
+    "zeros before a whole line": bytes(99),
+    "too long": b'{"type":"note","text":"' + b"x" * 9_000_000 + b'"}\n',
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGED_LINES)
+def test_a_damaged_ledger_line_is_named_and_the_rest_are_reported(stepprof, tmp_path, damage):
+    steps = (step_line(n, 10) for n in (1, 2, 4))
+    path = write_ledger(tmp_path / "run/rank0.node.7.jsonl", process_line(), *steps)
+    lines = path.read_bytes().splitlines(keepends=True)
+    path.write_bytes(b"".join([*lines[:3], DAMAGED_LINES[damage], *lines[3:]]))
+    assert step_times(stepprof, path.parent)["steps"] == 3
+    (note,) = damage_notes(stepprof, path.parent)
+    assert "1 damaged ledger line," in note and f"line 4 of {path}" in note
+    assert "1 damaged ledger line" in prose(stepprof("report", path.parent))
+
+
+def test_the_damage_of_many_ledgers_is_one_note_and_blank_lines_are_none(stepprof, tmp_path):
+    paths = [
+        write_ledger(tmp_path / f"run/rank{n}.node.7.jsonl", process_line(), step_line(1, 10))
+        for n in range(3)
+    ]
+    for path in paths:
+        path.write_bytes(b"\xef\xbb\xbf\r\n" + path.read_bytes() + b' \n{"type":"new"}\n')
+    assert not damage_notes(stepprof, tmp_path / "run")
+    for path in paths[1:]:
+        path.write_bytes(path.read_bytes() + b'junk\n{"type":"st')
+    (note,) = damage_notes(stepprof, tmp_path / "run")
+    assert "4 damaged ledger lines" in note and f"line 6 of {paths[1]}" in note
+
+
 def test_a_long_rotated_ledger_counts_each_step_once_in_a_bounded_report(stepprof, tmp_path):
     def rollup(last, total_ms):
         line = {"type": "rollup", "phase": "train", "first_step": 1, "last_step": last}

@@ -68,6 +68,7 @@ static void next_history(struct reading *reading)
                     .command = "",
                     .ranks_setting = "",
                     .ending = "",
+                    .first_damage = "",
                     .last_phase = "",
                     .last_step = SP_ABSENT,
                     .ledger = reading->file},
@@ -229,6 +230,15 @@ static bool take_record(void *context, const struct sp_ledger_record *record)
     return true;
 }
 
+static void take_damage(struct reading *reading, const struct sp_ledger_reader *reader)
+{
+    struct sp_process *process = &reading->history.process;
+    if (process->damaged_lines == 0 && reader->damaged_lines > 0)
+        process->first_damage = sp_format("line %" PRIu64 " of %s", reader->first_damaged_line,
+                                          sp_shown(reading->file->path));
+    process->damaged_lines += reader->damaged_lines;
+}
+
 /* NULL, or why not. */
 static const char *read_file(struct reading *reading)
 {
@@ -254,6 +264,7 @@ static const char *read_file(struct reading *reading)
                          reading->newer_format);
     if (!problem && reading->lines == 0)
         return total ? "it is not a ledger, which has a JSON object on each line" : "it is empty";
+    take_damage(reading, &reader);
     return problem;
 }
 

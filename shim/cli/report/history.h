@@ -26,6 +26,8 @@ struct sp_process {
     sp_words notes;     /* the last few */
     uint64_t before_ns, during_ns, after_ns; /* 0 if unknown */
     const struct sp_input_file *ledger;
+    uint64_t damaged_lines;
+    const char *first_damage; /* line 7 of FILE */
 
     uint64_t started_ns, written_ns; /* the latest time in a line; both 0 if unknown */
     const char *last_phase;

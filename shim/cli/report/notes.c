@@ -131,10 +131,27 @@ static void note_partial_files(struct sp_report *report)
                            sp_quote_for_sh(sp_folder_of(partials->items->path))));
 }
 
+static void note_damaged_ledgers(struct sp_report *report)
+{
+    uint64_t lines = 0;
+    const char *first = "";
+    SP_VEC_EACH (process, &report->processes) {
+        first = lines == 0 ? (*process)->first_damage : first;
+        lines += (*process)->damaged_lines;
+    }
+    if (lines > 0)
+        sp_words_add(&report->notes,
+                     sp_format("Not in this report: %s, cut short or not a JSON object with a "
+                               "type. %s %s.",
+                               sp_counted(lines, "damaged ledger line"),
+                               lines == 1 ? "It is" : "The first is", first));
+}
+
 void sp_report_note_run(struct sp_report *report)
 {
     if (report->windows.count == 0)
         note_why_no_window(report);
     if (report->inputs.partials.count > 0)
         note_partial_files(report);
+    note_damaged_ledgers(report);
 }

@@ -107,6 +107,13 @@ static bool take_token(void *context, const struct sp_json_token *token)
     return token->depth == 0 || sp_json_index_take(&field_index, parse->record, 0, token);
 }
 
+static bool is_blank(const char *at, size_t length)
+{
+    while (length > 0 && strchr(" \t\r\n", at[length - 1]))
+        length--;
+    return length == 0;
+}
+
 static void take_line(struct sp_ledger_reader *reader)
 {
     const char *at = reader->line.data;
@@ -125,8 +132,13 @@ static void take_line(struct sp_ledger_reader *reader)
     struct parse parse = {at, &reader->record};
     reader->record.analysis = reader->record.top_kernels = (struct sp_ledger_json){0};
     sp_json_fields_reset(fields, &reader->record);
-    if (sp_json_open(&json, take_token, &parse) && length > 0 && sp_json_feed(&json, at, length) &&
-        json.ended && reader->record.type.length > 0)
+    bool is_whole = sp_json_open(&json, take_token, &parse) && length > 0 &&
+                    sp_json_feed(&json, at, length) && json.ended && reader->record.type.length > 0;
+    reader->lines++;
+    bool is_damaged = zero || reader->line.failed || !(is_whole || is_blank(at, length));
+    if (is_damaged && reader->damaged_lines++ == 0)
+        reader->first_damaged_line = reader->lines;
+    if (is_whole)
         reader->stopped = !reader->visit(reader->context, &reader->record);
     sp_json_close(&json);
     sp_text_reset(&reader->line);

@@ -1,6 +1,6 @@
 /*
  * Reads a ledger from the bytes that it is fed. A line that is not one whole JSON object, as a torn
- * one is not, is passed over and spoils no other.
+ * one is not, is counted and passed over, and spoils no other.
  */
 #ifndef SP_TRACE_READ_LEDGER_READER_H
 #define SP_TRACE_READ_LEDGER_READER_H
@@ -60,6 +60,7 @@ struct sp_ledger_reader {
     sp_ledger_visitor visit;
     void *context;
 
+    uint64_t lines, damaged_lines, first_damaged_line; /* they outlast the finish */
     struct sp_text line;
     struct sp_ledger_record record;
     bool stopped;
