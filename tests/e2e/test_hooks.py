@@ -130,6 +130,7 @@ def test_the_exports_are_exactly_the_hooks(run):
         "cuGetProcAddress_v2",
         "dlsym",
         "fork",
+        "forkpty",
         "prctl",
         "_exit",
         "_Exit",

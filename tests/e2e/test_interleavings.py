@@ -27,8 +27,9 @@ def test_a_launch_that_straddles_a_sync_costs_no_step(run):
     assert [step["launches"] for step in job.steps] == [3] * 8
 
 
-def test_a_child_forked_while_cupti_is_sought_can_load_libraries(run):
-    job = run([RACES / "interleavings", "fork-beside-loader"], **WINDOW)
+@pytest.mark.parametrize("call", ["fork", "forkpty"])
+def test_a_child_forked_while_cupti_is_sought_can_load_libraries(run, call):
+    job = run([RACES / "interleavings", f"{call}-beside-loader"], **WINDOW)
     assert job.trace.passes == WINDOW_KERNELS
 
 

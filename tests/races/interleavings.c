@@ -6,6 +6,7 @@
 #include "steps.h"
 
 #include <link.h>
+#include <pty.h>
 #include <semaphore.h>
 #include <stdatomic.h>
 #include <sys/prctl.h>
@@ -77,10 +78,12 @@ SP_UNSANITIZED int dl_iterate_phdr(int (*visit)(struct dl_phdr_info *, size_t, v
     return next(visit, data);
 }
 
+static pid_t (*make_child)(void) = fork;
+
 static void *fork_once_held(void *unused)
 {
     sem_wait(&held);
-    pid_t child = fork();
+    pid_t child = make_child();
     if (child == 0) {
         alarm(20);
         _exit(dlopen("libresolv.so.2", RTLD_NOW) == NULL);
@@ -98,11 +101,24 @@ static void fork_beside_loader(void)
     pthread_join(thread, NULL);
 }
 
+static pid_t fork_on_terminal(void)
+{
+    int master = -1;
+    return forkpty(&master, NULL, NULL, NULL);
+}
+
+static void forkpty_beside_loader(void)
+{
+    make_child = fork_on_terminal;
+    fork_beside_loader();
+}
+
 int main(int count, char **arguments)
 {
     static const struct scenario scenarios[] = {
         {"launch-across-sync", launch_across_sync},
         {"fork-beside-loader", fork_beside_loader},
+        {"forkpty-beside-loader", forkpty_beside_loader},
     };
     REQUIRE(sem_init(&held, 0, 0) == 0 && sem_init(&released, 0, 0) == 0);
     return run_scenario(scenarios, COUNT(scenarios), count > 1 ? arguments[1] : NULL);

@@ -11,7 +11,7 @@ e2e-programs: $(STRESS) $(RACES_OUT)/interleavings $(RACES_OUT)/liboutlive_pytho
 
 $(STRESS) $(RACES_OUT)/interleavings: $(RACES_OUT)/%: tests/races/%.c $(HOSTS_DRIVER) $(E2E_RUNTIME)
 	@mkdir -p $(@D)
-	$(HOSTS_LINK) -I$(HOSTS_SRC) -rdynamic
+	$(HOSTS_LINK) -I$(HOSTS_SRC) -rdynamic -lutil
 
 $(RACES_OUT)/lib%.so: tests/races/%.c $(HOSTS_DRIVER)
 	@mkdir -p $(@D)

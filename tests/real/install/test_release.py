@@ -105,6 +105,12 @@ def test_the_wheel_and_the_tarball_hold_the_same_build_and_nothing_of_nvidias(re
         assert (ROOT / name.partition("/")[2]).is_file()
 
 
+def under_old_glibc(release, *folders):
+    glibc = release.sysroot / "glibc/lib64"
+    (loader,) = glibc.glob("ld-linux-*")
+    return [loader, "--library-path", ":".join(map(str, [glibc, *folders]))]
+
+
 def test_the_release_profiles_a_job_on_the_old_glibc_itself(machine, release, run):
     """The job and the simulator are built for that glibc too, and run under its loader."""
     build = machine.folder / "build"
@@ -118,13 +124,49 @@ def test_the_release_profiles_a_job_on_the_old_glibc_itself(machine, release, ru
         SYSROOT=release.sysroot,
     )
     machine.run("tar", "xf", release.tarball)
-    glibc = release.sysroot / "glibc/lib64"
-    (loader,) = glibc.glob("ld-linux-*")
-    old = [loader, "--library-path", f"{glibc}:{build}/sim"]
-    assert "version 2.28" in run([*old, glibc / "libc.so.6"], preload=None).stdout
+    old = under_old_glibc(release, build / "sim")
+    libc = release.sysroot / "glibc/lib64/libc.so.6"
+    assert "version 2.28" in run([*old, libc], preload=None).stdout
 
     job = [*old, build / "e2e/script", *training(15)[1:]]
     library = machine.folder / TOP / "lib/libstepprof.so"
     assert_has_steps_10_to_12(run(job, preload=library, RANGE="10:13"))
     command = [*old, machine.folder / TOP / "bin/stepprof", "--version"]
     assert VERSION in run(command, preload=None).stdout
+
+
+LOADS_PLUGIN = """
+#include <dlfcn.h>
+int main(int count, char **words) {
+    void *plugin = dlopen(words[1], RTLD_NOW | RTLD_LOCAL);
+    return plugin ? ((int (*)(void))dlsym(plugin, "fork_on_terminal"))() : 1;
+}
+"""
+FORKS_ON_TERMINAL = """
+#include <pty.h>
+#include <sys/wait.h>
+#include <unistd.h>
+int fork_on_terminal(void) {
+    int master, status;
+    pid_t child = forkpty(&master, 0, &(struct termios){0}, &(struct winsize){.ws_col = 77});
+    struct winsize size = {0};
+    if (child == 0)
+        _exit(ioctl(0, TIOCGWINSZ, &size) == 0 ? size.ws_col : 2);
+    return child > 0 && waitpid(child, &status, 0) == child ? WEXITSTATUS(status) : 3;
+}
+"""
+
+
+@pytest.mark.parametrize("settings", [{}, {"WATCH": 1}], ids=["unarmed", "armed"])
+def test_forkpty_works_where_only_a_plugin_has_loaded_libutil(machine, release, run, settings):
+    """The old glibc keeps it there, out of sight of the hook's RTLD_NEXT."""
+    for name, source, *flags in [
+        ("host", LOADS_PLUGIN, "-ldl"),
+        ("plugin", FORKS_ON_TERMINAL, "-shared", "-fPIC", "-lutil"),
+    ]:
+        (machine.folder / f"{name}.c").write_text(source)
+        command = [ROOT / "scripts/packaging/sysroot-cc", f"{name}.c", "-o", name, *flags]
+        machine.run(*command, REAL_CC="cc", SYSROOT=release.sysroot)
+    machine.run("tar", "xf", release.tarball)
+    job = [*under_old_glibc(release), machine.folder / "host", machine.folder / "plugin"]
+    run(job, preload=machine.folder / TOP / "lib/libstepprof.so", status=77, **settings)
