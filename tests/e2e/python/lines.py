@@ -9,6 +9,8 @@ import sys
 import threading
 import time
 
+from joining import join_wholly
+
 CALLS_MADE = {"pin": 2, "allocate": 3}
 
 
@@ -153,7 +155,7 @@ def backward_passes():
     def rival():
         thread = threading.Thread(target=backward)
         thread.start()
-        thread.join()
+        join_wholly(thread)
 
     backward(meanwhile=rival)
     os.system("on helper")

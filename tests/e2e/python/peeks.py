@@ -14,6 +14,8 @@ import tempfile
 import threading
 import time
 
+from joining import join_wholly
+
 PEEKS = tempfile.TemporaryFile()  # noqa: SIM115
 os.environ["PEEKS"] = str(PEEKS.fileno())
 MOST_SIGHTS = 64
@@ -201,9 +203,7 @@ def replaced():
     """New threads take the place in memory of the one that was watched."""
     stacks = []
     for _ in range(20):
-        start(int).join()
-        # Its state is freed a moment later.
-        time.sleep(0.01)
+        join_wholly(start(int))
         thread = threading.Thread(target=wait)
         thread.start()
         arrived.get()
