@@ -34,8 +34,10 @@ def allocate():
 
 
 def wait():
-    while not os.path.exists("go"):
-        time.sleep(0.02)  # wait
+    """On one line, and calling only C, so that its stack is the same at any moment."""
+    # fmt: off
+    while not os.access("go", os.F_OK): time.sleep(0.02)  # noqa: E701  # wait
+    # fmt: on
 
 
 def train(step):
