@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-static int compare_unsigned(const void *a, const void *b)
+int sp_by_size(const void *a, const void *b)
 {
     return SP_ORDER(*(const uint64_t *)a, *(const uint64_t *)b);
 }
@@ -15,7 +15,7 @@ static int compare_signed(const void *a, const void *b)
 void sp_sort_unsigned(uint64_t *values, size_t count)
 {
     if (count > 1)
-        qsort(values, count, sizeof *values, compare_unsigned);
+        qsort(values, count, sizeof *values, sp_by_size);
 }
 
 void sp_sort_signed(int64_t *values, size_t count)

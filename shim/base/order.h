@@ -7,6 +7,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* For qsort() and bsearch() on an array of uint64_t. */
+int sp_by_size(const void *a, const void *b);
+
 void sp_sort_unsigned(uint64_t *values, size_t count);
 void sp_sort_signed(int64_t *values, size_t count);
 

@@ -1,6 +1,7 @@
 #include "base/python_path.h"
 
 #include "base/compiler.h"
+#include "base/text.h"
 
 #include <string.h>
 
@@ -13,11 +14,6 @@ static const char *const generated_folders[] = {"torchinductor_", "torch_compile
 /* Other names in angle brackets are of generated or frozen code. */
 static const char *const typed_sources[] = {"<stdin>", "<ipython-input-", "<python-input-"};
 
-static bool starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 static const char *next_part(const char *path)
 {
     const char *slash = strchr(path, '/');
@@ -27,7 +23,7 @@ static const char *next_part(const char *path)
 static bool starts_with_any(const char *text, const char *const *prefixes, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        if (starts_with(text, prefixes[i]))
+        if (sp_starts_with(text, prefixes[i]))
             return true;
     }
     return false;
@@ -36,7 +32,7 @@ static bool starts_with_any(const char *text, const char *const *prefixes, size_
 
 static bool is_standard_library(const char *part)
 {
-    return starts_with(part, "lib/python3") || starts_with(part, "lib64/python3");
+    return sp_starts_with(part, "lib/python3") || sp_starts_with(part, "lib64/python3");
 }
 
 /* A user may well keep scripts in a folder named torch, but not in these folders of it. */
@@ -52,7 +48,7 @@ static bool is_pytorch_source(const char *part)
 
 static bool is_launch_script(const char *part)
 {
-    return starts_with(part, "bin/") && !strpbrk(part + strlen("bin/"), "/.");
+    return sp_starts_with(part, "bin/") && !strpbrk(part + strlen("bin/"), "/.");
 }
 
 enum sp_python_owner sp_python_owner(const char *file)

@@ -17,6 +17,11 @@ struct sp_text {
     bool failed;
 };
 
+static inline bool sp_starts_with(const char *string, const char *prefix)
+{
+    return strncmp(string, prefix, strlen(prefix)) == 0;
+}
+
 void sp_text_bytes(struct sp_text *text, const char *bytes, size_t count);
 
 /* Adds `count` bytes for the caller to fill. NULL if memory has run out. */

@@ -56,11 +56,6 @@ const char *sp_listed(const char *choices, const char *conjunction)
     return sp_format("%s %s %s", sp_replaced(others, "|", ", "), conjunction, last + 1);
 }
 
-bool sp_starts_with(const char *string, const char *prefix)
-{
-    return strncmp(string, prefix, strlen(prefix)) == 0;
-}
-
 bool sp_is_utf8(const char *string)
 {
     /* The JSON writer knows: it puts a replacement character for each bad byte. */

@@ -19,7 +19,6 @@ const char *sp_shown(const char *string);
 /* From a|b|c: "a, b or c". */
 const char *sp_listed(const char *choices, const char *conjunction);
 
-bool sp_starts_with(const char *string, const char *prefix);
 bool sp_is_utf8(const char *string);
 bool sp_is_choice(const char *choices, const char *word);
 

@@ -2,11 +2,6 @@
 
 #include <inttypes.h>
 
-int sp_by_size(const void *a, const void *b)
-{
-    return SP_ORDER(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 const char *sp_copy(const struct sp_text *text)
 {
     return sp_format("%s", sp_text_string(text));

@@ -4,6 +4,7 @@
 
 #include "analysis/compare/attendance.h"
 #include "analysis/wording.h"
+#include "base/order.h"
 #include "cli/words.h"
 
 /* SP_VEC_PUSH(), where running out of memory ends the process. */
@@ -12,9 +13,6 @@
 /* qsort() must not be given the NULL of an empty array. */
 #define SP_SORT(vec, order) \
     ((vec)->count > 1 ? qsort((vec)->items, (vec)->count, SP_VEC_ITEM(vec), order) : (void)0)
-
-/* For an array of uint64_t. */
-int sp_by_size(const void *a, const void *b);
 
 const char *sp_copy(const struct sp_text *text);
 /* 12.5 ms */
