@@ -24,6 +24,11 @@ def only_window(job):
     return window
 
 
+def step_times(stepprof, path):
+    (series,) = parsed(stepprof("report", "--json", path))["step_times"]
+    return series
+
+
 def lockstep(ranks, steps=4, pause=None, compute=None, first=10):
     """
     The traces of a data-parallel job. In each step a rank pauses, computes, and then is in a

@@ -6,7 +6,7 @@ import resource
 
 import pytest
 from harness import script, wait_for
-from reports import parsed, process_line, prose, write_ledger
+from reports import process_line, prose, step_times, write_ledger
 
 MS = 10**6
 DAY = 86_400 * 10**9
@@ -63,11 +63,6 @@ def noisy(pace, by=0.03):
     return lambda day: pace(day) * chance.uniform(1 - by, 1 + by)
 
 
-def series_of(stepprof, path):
-    (series,) = parsed(stepprof("report", "--json", path))["step_times"]
-    return series
-
-
 def is_seamless(spans):
     return [s["first_step"] for s in spans] == [1] + [s["last_step"] + 1 for s in spans[:-1]]
 
@@ -79,7 +74,7 @@ def test_the_report_says_that_a_week_long_job_became_slower_on_day_3(stepprof, t
     assert "(2 d 12 h into the run, at 2026-01-03 12:04 UTC), steps take 20% longer" in text
     assert "120 ms in place of 100 ms" in text
     assert "100 ms 100 ms 100 ms 2026-01-01 00:00" in text
-    series = series_of(stepprof, path.parent)
+    series = step_times(stepprof, path.parent)
     assert series["median_ns"] == 120 * MS
     assert is_seamless(series["points"])
     assert {p["last_step"] - p["first_step"] + 1 for p in series["points"][1:-1]} == {32_768}
@@ -97,7 +92,7 @@ def test_the_report_says_that_a_week_long_job_became_slower_on_day_3(stepprof, t
     ids=["steady", "slight", "one stall", "one bad day", "faster, then slower"],
 )
 def test_only_a_clear_and_lasting_change_of_pace_is_named(stepprof, tmp_path, pace, days):
-    changes = series_of(stepprof, week(tmp_path, noisy(pace)))["changes"]
+    changes = step_times(stepprof, week(tmp_path, noisy(pace)))["changes"]
     assert [(c["start_ns"] - BEGAN) / DAY for c in changes] == pytest.approx(days, abs=0.15)
     for change, day in zip(changes, days):
         assert change["before_ns"] == pytest.approx(pace(day - 0.1) * MS, rel=0.03)
@@ -106,15 +101,15 @@ def test_only_a_clear_and_lasting_change_of_pace_is_named(stepprof, tmp_path, pa
 
 def test_the_median_is_of_the_whole_run(stepprof, tmp_path):
     path = week(tmp_path, lambda day: 100 if day < 6 else 200)
-    assert series_of(stepprof, path)["median_ns"] == 100 * MS
+    assert step_times(stepprof, path)["median_ns"] == 100 * MS
 
 
 def test_with_a_span_missing_the_rollup_still_counts_every_step(stepprof, tmp_path):
     path = week(tmp_path, lambda day: 100)
-    whole = series_of(stepprof, path)
+    whole = step_times(stepprof, path)
     lines = path.read_text().splitlines(keepends=True)
     path.write_text("".join(lines[:50] + lines[51:]))
-    series = series_of(stepprof, path)
+    series = step_times(stepprof, path)
     assert (series["steps"], series["mean_ns"]) == (whole["steps"], whole["mean_ns"])
     assert is_seamless(series["points"])
 
@@ -148,7 +143,7 @@ def test_after_several_rotations_the_spans_hold_every_step(run, stepprof):
     (rollup,) = job.ledger("rollup")
     all_ns = rollup["dur_ns"] + sum(step["dur_ns"] for step in job.steps)
     for _ in ("with the older part", "without it"):
-        series = series_of(stepprof, older.parent)
+        series = step_times(stepprof, older.parent)
         assert (series["steps"], series["mean_ns"]) == (total, all_ns // total)
         assert len(series["points"]) > 128 and is_seamless(series["points"])
         older.unlink(missing_ok=True)
@@ -176,5 +171,5 @@ def test_after_a_disk_was_full_for_long_the_ledger_goes_on_and_sums_up_the_gap(s
     (older,) = job.out.rglob("*.jsonl.1")
     assert 8_000_000 < older.stat().st_size < 8_100_000
     assert job.steps[-1]["step"] == job.ledger("end")[0]["steps"] == 100_051
-    series = series_of(stepprof, older.parent)
+    series = step_times(stepprof, older.parent)
     assert series["steps"] == 100_051 and is_seamless(series["points"])

@@ -112,7 +112,7 @@ LEFT_OUT = [
         [
             "test_recover_damage.py::test_a_cut_anywhere",
             "test_recorded_streams.py::test_the_scorer",
-            "test_simulator.py::test_replay_plays_every_stream",
+            "test_sim_replay.py::test_replay_plays_every_stream",
         ],
     ),
 ]
